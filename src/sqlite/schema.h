@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace pgsink {
+
+struct SourceColumn {
+  std::string name;
+  std::string declared_type;
+  bool not_null = false;
+};
+
+// A table as the source defines it now. Generated columns are listed, hidden ones are not.
+struct SourceTable {
+  enum class Form { Table, View, Virtual };
+
+  std::string name;
+  Form form = Form::Table;
+  std::vector<SourceColumn> columns;
+  std::vector<std::string> primary_key;
+  std::string rowid_name;  // how a query spells the rowid; empty where there is none
+  bool key_is_rowid = false;
+  bool autoincrement = false;
+  std::string unreadable;  // why the columns could not be listed; empty when they could
+
+  // As in SQLite, ASCII case does not matter.
+  const SourceColumn* find(std::string_view column) const;
+};
+
+// In name order, without SQLite's own tables and the shadow tables of virtual ones.
+struct SourceSchema {
+  std::vector<SourceTable> tables;
+
+  const SourceTable* find(std::string_view table) const;
+};
+
+bool same_name(std::string_view a, std::string_view b);
+
+}  // namespace pgsink

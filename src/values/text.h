@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace pgsink {
+
+// Valid UTF-8 without NUL: what a PostgreSQL text value can hold.
+bool is_clean_text(std::string_view bytes);
+
+// U+FFFD in place of each NUL and each maximal invalid sequence.
+std::string repair_text(std::string_view bytes);
+
+// "\x" and two digits a byte.
+std::string hex_text(std::string_view bytes);
+
+// The shortest text that reads back as the same double.
+std::string real_text(double value);
+
+// A JSON string holding clean text.
+std::string json_string(std::string_view text);
+
+}  // namespace pgsink

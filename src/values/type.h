@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace pgsink {
+
+// The forms that conversion produces. Any other PostgreSQL type is read from one of the last two
+// by its own input function.
+enum class Type : uint8_t {
+  Bool,
+  Int2,
+  Int4,
+  Int8,
+  Float4,
+  Float8,
+  Numeric,
+  Text,
+  Bytea,
+  Date,
+  Timestamp,
+  TimestampTz,
+  Uuid,
+  Jsonb,
+  JsonText,  // a text Datum holding valid JSON, by the rules of Jsonb
+  Other,     // a text Datum; empty text is NULL
+};
+
+// The type for a column that SQLite declares as `declared`.
+Type type_for_declaration(std::string_view declared);
+
+// As format_type() spells it; "text" for the last two.
+std::string_view type_name(Type type);
+
+// The OID of the Datum that conversion builds; that of text for the last two.
+uint32_t type_oid(Type type);
+
+// The form from which a value of the built-in type `oid` is made: Text for varchar too, JsonText
+// for json, Other for one that has no form of its own.
+Type type_for_oid(uint32_t oid);
+
+}  // namespace pgsink
