@@ -8,13 +8,15 @@ namespace pgsink {
 // Valid UTF-8 without NUL: what a PostgreSQL text value can hold.
 bool is_clean_text(std::string_view bytes);
 
+bool is_utf8(std::string_view bytes);
+
 // U+FFFD in place of each NUL and each maximal invalid sequence.
 std::string repair_text(std::string_view bytes);
 
 // "\x" and two digits a byte.
 std::string hex_text(std::string_view bytes);
 
-// The shortest text that reads back as the same double.
+// The fewest digits that read back as the same double: "0.1", "2.0", "1e+20", "-Infinity".
 std::string real_text(double value);
 
 // A JSON string holding clean text.

@@ -12,6 +12,21 @@ namespace pgsink {
 // Microseconds since 2000-01-01 00:00 UTC, which is a timestamptz Datum.
 using Instant = int64_t;
 
+inline constexpr int64_t kMicrosPerSecond = 1'000'000;
+inline constexpr int64_t kMicrosPerDay = 86'400 * kMicrosPerSecond;
+
+// A time as it was written.
+struct WrittenTime {
+  Instant local = 0;   // the date and clock, as if in UTC
+  int64_t offset = 0;  // microseconds east of UTC; less than a day
+
+  Instant instant() const { return local - offset; }
+};
+
+// Takes text, and numbers by their magnitude (docs/types.md). Never throws or allocates.
+std::optional<WrittenTime> written_time(const RawValue& value);
+
+// Calendar spellings only.
 std::optional<Instant> parse_instant(std::string_view text);
 
 // What a time column's value converts to; nothing where that is NULL.

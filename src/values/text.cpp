@@ -1,0 +1,101 @@
+#include "values/text.h"
+
+#include <fmt/core.h>
+#include <simdjson.h>
+
+#include <cmath>
+#include <cstring>
+
+namespace pgsink {
+namespace {
+
+constexpr std::string_view kReplacement = "\xEF\xBF\xBD";
+constexpr std::string_view kHexDigits = "0123456789abcdef";
+
+// Most values are ids and states, for which two library calls cost more than the check itself.
+constexpr size_t kShortText = 64;
+
+bool is_plain_ascii(std::string_view bytes) {
+  constexpr uint64_t kOnes = 0x0101010101010101;
+  uint64_t seen = 0;  // subtracting 1 sets the high bit of a NUL
+  for (; bytes.size() >= sizeof seen; bytes.remove_prefix(sizeof seen)) {
+    uint64_t word = 0;
+    std::memcpy(&word, bytes.data(), sizeof word);
+    seen |= word | (word - kOnes);
+  }
+  for (const char c : bytes) seen |= static_cast<uint8_t>(c | (c - 1));
+  return (seen & (kOnes << 7)) == 0;
+}
+
+struct Sequence {
+  size_t length;
+  bool valid;
+};
+
+// The character at the start of `bytes`, or the longest start of one (Unicode, table 3-7).
+Sequence first_sequence(std::string_view bytes) {
+  const auto lead = static_cast<uint8_t>(bytes[0]);
+  if (lead < 0xC2 || lead > 0xF4) return {1, lead != 0 && lead < 0x80};
+  const size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+  uint8_t low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
+  uint8_t high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
+  for (size_t i = 1; i < length; ++i, low = 0x80, high = 0xBF) {
+    if (i == bytes.size()) return {i, false};
+    const auto next = static_cast<uint8_t>(bytes[i]);
+    if (next < low || next > high) return {i, false};
+  }
+  return {length, true};
+}
+
+}  // namespace
+
+bool is_utf8(std::string_view bytes) { return simdjson::validate_utf8(bytes); }
+
+bool is_clean_text(std::string_view bytes) {
+  if (bytes.size() <= kShortText && is_plain_ascii(bytes)) return true;
+  return bytes.find('\0') == std::string_view::npos && is_utf8(bytes);
+}
+
+std::string repair_text(std::string_view bytes) {
+  std::string text;
+  text.reserve(bytes.size());
+  while (!bytes.empty()) {
+    const Sequence sequence = first_sequence(bytes);
+    text += sequence.valid ? bytes.substr(0, sequence.length) : kReplacement;
+    bytes.remove_prefix(sequence.length);
+  }
+  return text;
+}
+
+std::string hex_text(std::string_view bytes) {
+  std::string text = "\\x";
+  text.reserve(2 + 2 * bytes.size());
+  for (const char c : bytes) {
+    text += kHexDigits[static_cast<uint8_t>(c) >> 4];
+    text += kHexDigits[static_cast<uint8_t>(c) & 15];
+  }
+  return text;
+}
+
+std::string real_text(double value) {
+  if (std::isnan(value)) return "NaN";
+  if (std::isinf(value)) return value > 0 ? "Infinity" : "-Infinity";
+  std::string text = fmt::format("{}", value);
+  if (text.find_first_of(".e") == std::string::npos) text += ".0";
+  return text;
+}
+
+std::string json_string(std::string_view text) {
+  std::string json = "\"";
+  for (const char c : text) {
+    if (c == '"' || c == '\\') json += '\\';
+    if (static_cast<uint8_t>(c) < ' ') {
+      json += fmt::format("\\u{:04x}", static_cast<int>(c));
+    } else {
+      json += c;
+    }
+  }
+  return json + '"';
+}
+
+}  // namespace pgsink

@@ -1,0 +1,219 @@
+#include "values/time.h"
+
+#include <fmt/core.h>
+
+#include <chrono>
+#include <cmath>
+
+#include "values/ascii.h"
+#include "values/number.h"
+
+namespace pgsink {
+namespace {
+
+namespace chrono = std::chrono;
+
+constexpr chrono::sys_days kEpoch{chrono::year{2000} / 1 / 1};
+
+constexpr Instant midnight(chrono::year_month_day date) {
+  return (chrono::sys_days{date} - kEpoch).count() * kMicrosPerDay;
+}
+
+constexpr Instant kUnixEpoch = midnight(chrono::year{1970} / 1 / 1);
+constexpr Instant kFirstInstant = midnight(chrono::year{1} / 1 / 1);
+
+// Reads a date, then optionally a clock, an offset, a zone name and Go's monotonic reading.
+class TimeReader {
+ public:
+  explicit TimeReader(std::string_view text) : rest_(ascii::trim(text)) {}
+
+  std::optional<WrittenTime> read() {
+    WrittenTime time{date()};
+    if (take('t') || (take_spaces() && at_digit())) time.local += clock();
+    take_spaces();
+    time.offset = zone();
+    take_spaces();
+    if (!valid_ || !(rest_.empty() || rest_.starts_with("m="))) return std::nullopt;
+    return time;
+  }
+
+ private:
+  Instant date() {
+    const int year = number(4, 9999);
+    const char separator = rest_.starts_with('/') ? '/' : '-';
+    valid_ &= take(separator);
+    const int month = number(2, 12);
+    valid_ &= take(separator);
+    const auto day = chrono::year{year} / month / number(2, 31);
+    valid_ &= year > 0 && day.ok();
+    return valid_ ? midnight(day) : 0;
+  }
+
+  // 24:00:00 and a leap second run over into what follows, as in PostgreSQL.
+  int64_t clock() {
+    int64_t seconds = number(2, 24) * int64_t{3600};
+    valid_ &= take(':');
+    seconds += number(2, 59) * int64_t{60};
+    int64_t micros = 0;
+    if (take(':')) {
+      seconds += number(2, 60);
+      if (take('.') || take(',')) micros = fraction();
+    }
+    valid_ &= seconds < 86'400 || (seconds == 86'400 && micros == 0);
+    return seconds * kMicrosPerSecond + micros;
+  }
+
+  int64_t fraction() {
+    valid_ &= at_digit();
+    int64_t micros = 0;
+    for (int64_t worth = 100'000; at_digit(); worth /= 10) micros += take_digit() * worth;
+    return micros;
+  }
+
+  // A name alone is taken only if it means UTC: "IST" is three different zones.
+  int64_t zone() {
+    const bool west = take('-');
+    if (!west && !take('+')) {
+      if (ascii::is_one_of(next_word(), {"z", "utc", "gmt"})) skip_word();
+      return 0;
+    }
+    int64_t seconds = number(2, 23) * int64_t{3600};
+    if (take(':') || at_digit()) seconds += number(2, 59) * int64_t{60};
+    if (take(':')) seconds += number(2, 59);
+    if (take_spaces() && is_zone_name(next_word())) skip_word();
+    return (west ? -seconds : seconds) * kMicrosPerSecond;
+  }
+
+  // What Go prints after the offset: "CEST", or "-03" where the zone has no name.
+  static bool is_zone_name(std::string_view word) {
+    return !word.starts_with("m=") && !ascii::is_one_of(word, {"bc", "am", "pm"});
+  }
+
+  int number(int digits, int largest) {
+    int value = 0;
+    for (; digits > 0 && at_digit(); --digits) value = value * 10 + take_digit();
+    valid_ &= digits == 0 && value <= largest;
+    return value;
+  }
+
+  bool at_digit() const { return !rest_.empty() && ascii::is_digit(rest_.front()); }
+  std::string_view next_word() const { return rest_.substr(0, rest_.find(' ')); }
+  void skip_word() { rest_.remove_prefix(next_word().size()); }
+
+  int take_digit() {
+    const int digit = rest_.front() - '0';
+    rest_.remove_prefix(1);
+    return digit;
+  }
+
+  bool take(char c) {
+    if (rest_.empty() || ascii::lower(rest_.front()) != c) return false;
+    rest_.remove_prefix(1);
+    return true;
+  }
+
+  bool take_spaces() {
+    bool any = false;
+    while (take(' ')) any = true;
+    return any;
+  }
+
+  std::string_view rest_;
+  bool valid_ = true;
+};
+
+// The Julian days of the years 1 to 9999. As Unix seconds they would be six weeks early in 1970.
+bool is_julian_day(double number) { return number >= 1'721'425.5 && number < 5'373'484.5; }
+
+// To the millisecond, as SQLite reads it: a double holds no more of a Julian day.
+Instant from_julian_day(double day) {
+  return std::llround((day - 2'451'544.5) * 86'400'000) * 1000;
+}
+
+// Nanoseconds in the unit of a Unix time of this size. The gaps between the units keep digit
+// strings such as 20240301120000 from passing for a time.
+std::optional<int64_t> unix_unit(double number) {
+  const double size = std::abs(number);
+  if (size < 1e11) return 1'000'000'000;
+  if (size < 1e13) return 1'000'000;
+  if (size >= 1e14 && size < 1e16) return 1000;
+  if (size >= 1e17 && size < 1e19) return 1;
+  return std::nullopt;
+}
+
+std::optional<WrittenTime> from_number(const RawValue& value) {
+  const bool is_integer = value.storage == Storage::Integer;
+  const double number = is_integer ? static_cast<double>(value.integer) : value.real;
+  if (is_julian_day(number)) return WrittenTime{from_julian_day(number)};
+  const auto unit = unix_unit(number);
+  if (!unit) return std::nullopt;
+  int64_t micros = 0;
+  if (!is_integer) {
+    // Rounded, because the double nearest to 0.123 s lies just below it.
+    micros = std::llround(static_cast<long double>(number) * *unit / 1000);
+  } else if (*unit == 1) {
+    micros = chrono::floor<chrono::microseconds>(chrono::nanoseconds{value.integer}).count();
+  } else {
+    micros = value.integer * (*unit / 1000);
+  }
+  if (kUnixEpoch + micros < kFirstInstant) return std::nullopt;
+  return WrittenTime{kUnixEpoch + micros};
+}
+
+// A TEXT column stores numbers as their digits.
+std::optional<WrittenTime> from_digits(std::string_view text) {
+  const auto decimal = Decimal::parse(text);
+  if (!decimal) return std::nullopt;
+  if (const auto whole = decimal->to_integer()) return from_number(RawValue::of_integer(*whole));
+  const auto real = parse_real(text);
+  return real ? from_number(RawValue::of_real(*real)) : std::nullopt;
+}
+
+std::string format_micros(Instant instant, char separator) {
+  const auto time = kEpoch + chrono::microseconds{instant};
+  const auto day = chrono::floor<chrono::days>(time);
+  const chrono::year_month_day date{day};
+  const chrono::hh_mm_ss clock{time - day};
+  return fmt::format("{:04}-{:02}-{:02}{}{:02}:{:02}:{:02}.{:06}", int{date.year()},
+                     unsigned{date.month()}, unsigned{date.day()}, separator, clock.hours().count(),
+                     clock.minutes().count(), clock.seconds().count(), clock.subseconds().count());
+}
+
+}  // namespace
+
+std::optional<WrittenTime> written_time(const RawValue& value) {
+  if (value.storage == Storage::Null) return std::nullopt;
+  if (value.storage == Storage::Integer || value.storage == Storage::Real) {
+    return from_number(value);
+  }
+  const auto time = TimeReader(value.bytes).read();
+  return time ? time : from_digits(ascii::trim(value.bytes));
+}
+
+std::optional<Instant> parse_instant(std::string_view text) {
+  const auto time = TimeReader(text).read();
+  return time ? std::optional(time->instant()) : std::nullopt;
+}
+
+std::optional<Instant> instant_of(const RawValue& value) {
+  const auto time = written_time(value);
+  return time ? std::optional(time->instant()) : std::nullopt;
+}
+
+Instant current_instant() {
+  return chrono::floor<chrono::microseconds>(chrono::system_clock::now() - kEpoch).count();
+}
+
+std::string format_rfc3339(Instant instant) {
+  std::string text = format_micros(instant, 'T');
+  text.erase(text.find_last_not_of('0') + 1);
+  if (text.ends_with('.')) text.pop_back();
+  return text + 'Z';
+}
+
+std::string format_milliseconds(Instant instant) {
+  const std::string text = format_micros(instant, ' ');
+  return text.substr(0, text.size() - 3);
+}
+
+}  // namespace pgsink
