@@ -1,0 +1,8 @@
+"""Throwaway PostgreSQL clusters that run the extension as built, without installing it."""
+
+from .cluster import Cluster
+from .installation import REPOSITORY, shared_folder
+from .session import Session
+from .waiting import wait_until
+
+__all__ = ["Cluster", "REPOSITORY", "Session", "shared_folder", "wait_until"]

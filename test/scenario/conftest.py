@@ -1,0 +1,89 @@
+"""Fixtures for all scenario tests."""
+
+import contextlib
+import shutil
+import sqlite3
+
+import pytest
+
+from harness import Cluster, shared_folder
+
+
+@pytest.fixture(scope="session")
+def shared_cluster():
+    # A session time zone far from UTC shows up any conversion that depends on it.
+    with Cluster({"wal_level": "logical", "timezone": "Asia/Kathmandu"}) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(shared_cluster):
+    """The cluster that tests share. A test fails if it crashes; its log is shown on failure."""
+    start = shared_cluster.log_size()
+    yield shared_cluster
+    print(shared_cluster.log(start)[-4000:])
+    assert not shared_cluster.crashes(start)
+
+
+@pytest.fixture
+def db(cluster):
+    """A superuser's session in a fresh database that has the extension."""
+    with cluster.database() as session:
+        yield session
+
+
+@pytest.fixture
+def new_cluster():
+    """Starts private clusters, for a test that crashes, restarts or configures one."""
+    with contextlib.ExitStack() as stack:
+        def start(*arguments, **options):
+            cluster = stack.enter_context(Cluster(*arguments, **options))
+            stack.callback(lambda: print(cluster.log()[-4000:]))
+            return cluster
+
+        yield start
+
+
+@pytest.fixture
+def new_role(db):
+    """Creates a role that can log in, and returns its name: `new_role("IN ROLE pg_monitor")`."""
+    def create(options=""):
+        name = db.cluster.unique_name("role")
+        db.execute(f"CREATE ROLE {name} LOGIN {options}")
+        return name
+
+    return create
+
+
+@pytest.fixture
+def folder():
+    """An empty folder that the server can read, which pytest's `tmp_path` is not."""
+    path = shared_folder()
+    yield path
+    shutil.rmtree(path)
+
+
+class SqliteFile:
+    """A file in WAL mode that nobody has open between calls."""
+
+    def __init__(self, path):
+        self.path = path
+        self.execute("PRAGMA journal_mode = WAL")
+
+    def connect(self):
+        return contextlib.closing(sqlite3.connect(self.path, isolation_level=None))
+
+    def execute(self, script, *parameters):
+        """Runs several statements, or one with `?` parameters."""
+        with self.connect() as connection:
+            connection.execute("PRAGMA synchronous = OFF")
+            if parameters:
+                connection.execute(script, parameters)
+            else:
+                connection.executescript(script)
+
+
+@pytest.fixture
+def sqlite(folder):
+    """An empty SQLite file: `sqlite.execute("CREATE TABLE ...")`, `sqlite.path`."""
+    return SqliteFile(folder / "source.db")

@@ -1,0 +1,102 @@
+# Tests, lint, demo and benchmarks. test/README.md describes each goal.
+
+# Debian's Python, which sees Debian's packages.
+TEST_PYTHON ?= /usr/bin/python3
+RUN_PYTHON = PYTHONPATH=test PG_CONFIG='$(PG_CONFIG)' BUILD='$(BUILD)' $(TEST_PYTHON)
+PACKAGES = PG_CONFIG='$(PG_CONFIG)' test/packages.sh
+JOBS ?= $(shell nproc)
+SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+REPORTS = $(BUILD)/reports
+SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
+
+.PHONY: test unit unit-sanitized scenario scratch demo bench fuzz run-fuzzers lint lint-quick
+
+# A failure in one part does not hide the others: the summary gives the exit status.
+test:
+	@$(PACKAGES)
+	@$(SUBMAKE) all $(BUILD)/unit_tests
+	@rm -f $(REPORTS)/unit.xml $(REPORTS)/scenario.xml
+	-@$(SUBMAKE) unit
+	-@$(SUBMAKE) scenario
+	@$(TEST_PYTHON) test/harness/summary.py $(REPORTS)/unit.xml $(REPORTS)/scenario.xml
+
+# Scenario tests mostly wait, so there are more workers than cores.
+scenario: all
+	$(RUN_PYTHON) -m pytest -q -n $$(($(JOBS) + 1)) --junitxml=$(REPORTS)/scenario.xml \
+		$(or $(TESTS),test/scenario)
+
+scratch: all
+	@$(RUN_PYTHON) -m harness
+
+UNIT_OBJS = $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard test/unit/*.cpp))
+
+# Optimizing GoogleTest's macros takes longer than running them.
+$(BUILD)/test/unit/%.o: test/unit/%.cpp
+	@mkdir -p $(@D)
+	$(CXX) $(CORE_FLAGS) $(OPTIMIZE) -O0 -MMD -MP -c $< -o $@
+
+$(BUILD)/unit_tests: $(UNIT_OBJS) $(BUILD)/libpgsink.a
+	$(CXX) $(OPTIMIZE) $^ -lgmock_main -lgmock -lgtest $(CORE_LIBS) -o $@
+
+unit: $(BUILD)/unit_tests
+	$< --gtest_brief=1 --gtest_output=xml:$(REPORTS)/unit.xml
+
+unit-sanitized:
+	@$(SUBMAKE) unit BUILD=$(BUILD)/sanitized OPTIMIZE='-O0 -g1 -D_GLIBCXX_ASSERTIONS $(SANITIZE)'
+
+FUZZ_SECONDS ?= 30
+FUZZERS = $(patsubst test/fuzz/%.cpp,$(BUILD)/%_fuzzer,$(wildcard test/fuzz/*.cpp))
+
+fuzz:
+	@$(PACKAGES) clang libclang-rt-dev
+	@$(SUBMAKE) run-fuzzers BUILD=$(BUILD)/fuzz CXX=clang++ \
+		OPTIMIZE='-O1 -g1 -fsanitize=fuzzer-no-link $(SANITIZE)'
+
+$(FUZZERS): $(BUILD)/%_fuzzer: $(BUILD)/test/fuzz/%.o $(BUILD)/libpgsink.a
+	$(CXX) $(OPTIMIZE) -fsanitize=fuzzer $^ $(CORE_LIBS) -o $@
+
+run-fuzzers: $(FUZZERS:%=%.run)
+
+# test/fuzz/NAME.dict and the seeds in test/fuzz/NAME/ are optional.
+$(BUILD)/%_fuzzer.run: $(BUILD)/%_fuzzer
+	@mkdir -p $<.corpus
+	$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -verbosity=0 -print_final_stats=1 \
+		-artifact_prefix=$<. $(addprefix -dict=,$(wildcard test/fuzz/$*.dict)) \
+		$<.corpus $(wildcard test/fuzz/$*/)
+
+demo:
+	@$(PACKAGES)
+	@$(SUBMAKE) -s pgsink.so
+	@$(RUN_PYTHON) test/demo.py $(if $(DB),"$$DB")
+
+bench:
+	@$(PACKAGES)
+	@$(SUBMAKE) -s all $(patsubst %.cpp,$(BUILD)/%,$(wildcard test/bench/*.cpp))
+	@$(RUN_PYTHON) -m bench $(BENCH)
+
+$(BUILD)/test/bench/%: $(BUILD)/test/bench/%.o
+	$(CXX) $^ $(CORE_LIBS) -o $@
+
+LINTED = $(wildcard src/*/*.[ch] src/*/*.cpp test/*/*.h test/*/*.cpp)
+PRODUCT_PYTHON = $(shell git ls-files '*.py' ':!test')
+
+lint: lint-quick $(patsubst %,$(BUILD)/%.tidy,$(filter-out %.h,$(LINTED)))
+
+lint-quick:
+	clang-format --dry-run -Werror $(LINTED)
+	$(TEST_PYTHON) -m flake8
+	$(if $(PRODUCT_PYTHON),$(TEST_PYTHON) -m mypy --strict $(PRODUCT_PYTHON))
+
+# One file: make build/src/base/arena.cpp.tidy
+TIDY_INPUTS = .clang-tidy $(filter %.h,$(LINTED))
+
+$(BUILD)/%.cpp.tidy: %.cpp $(TIDY_INPUTS)
+	@echo clang-tidy $<
+	@clang-tidy --quiet $< -- $(CORE_FLAGS) -fno-caret-diagnostics
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/%.c.tidy: %.c $(TIDY_INPUTS)
+	@echo clang-tidy $<
+	@clang-tidy --quiet $< -- -std=gnu11 -D_GNU_SOURCE -Isrc -fno-caret-diagnostics \
+		-isystem $(shell $(PG_CONFIG) --includedir-server)
+	@mkdir -p $(@D) && touch $@
