@@ -27,7 +27,8 @@ EXTRA_CLEAN = $(BUILD)
 override with_llvm = no
 # These goals install the server's headers themselves, so they must start without PGXS.
 ifeq ($(filter test demo bench,$(MAKECMDGOALS)),)
-include $(shell $(PG_CONFIG) --pgxs)
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
 endif
 
 $(BUILD)/%.o: %.c
