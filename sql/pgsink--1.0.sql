@@ -1,0 +1,6 @@
+\echo Use "CREATE EXTENSION pgsink" to load this file. \quit
+
+CREATE FUNCTION pgsink_validator(text[], oid) RETURNS void
+  AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
+
+CREATE FOREIGN DATA WRAPPER pgsink VALIDATOR pgsink_validator;

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "shim/host.h"
+#include "values/datum.h"
+
+namespace pgsink {
+
+// One row of Datums that something else owns.
+struct RowView {
+  const Datum* values;
+  const bool* nulls;
+
+  bool is_null(size_t column) const { return nulls[column]; }
+  bool boolean(size_t column) const { return !nulls[column] && values[column] != 0; }
+  // Of a bigint, timestamptz or oid. Zero for NULL.
+  int64_t integer(size_t column) const { return static_cast<int64_t>(values[column]); }
+  std::optional<int64_t> optional_integer(size_t column) const {
+    return nulls[column] ? std::nullopt : std::optional(integer(column));
+  }
+  // Of a text or bytea. Empty for NULL.
+  std::string_view bytes(size_t column) const {
+    return nulls[column] ? std::string_view() : varlena_payload(values[column]);
+  }
+  std::string text(size_t column) const { return std::string(bytes(column)); }
+};
+
+// Rows of Datums, laid out as the shim takes them. The arena holds what they point to.
+class Rows {
+ public:
+  explicit Rows(std::vector<uint32_t> types) : types_(std::move(types)) {}
+
+  // The new row is all NULL.
+  size_t add() {
+    values_.resize(values_.size() + width());
+    nulls_.resize(nulls_.size() + width(), 1);
+    return size_++;
+  }
+
+  void set(size_t row, size_t column, Datum value, bool is_null = false) {
+    values_[row * width() + column] = value;
+    nulls_[row * width() + column] = static_cast<uint8_t>(is_null);
+  }
+
+  void clear() {
+    values_.clear();
+    nulls_.clear();
+    arena.reset();
+    size_ = 0;
+  }
+
+  size_t size() const { return size_; }
+  size_t width() const { return types_.size(); }
+
+  RowView operator[](size_t row) const {
+    return {values_.data() + row * width(),
+            reinterpret_cast<const bool*>(nulls_.data()) + row * width()};
+  }
+
+  PgsinkRows all() const {
+    const RowView first = (*this)[0];
+    return {static_cast<int>(width()), types_.data(), first.values, first.nulls, size_};
+  }
+
+  PgsinkRows only(std::span<const uint32_t> picks) const {
+    PgsinkRows rows = all();
+    rows.count = picks.size();
+    rows.picks = picks.data();
+    return rows;
+  }
+
+  Arena arena;
+
+ private:
+  std::vector<uint32_t> types_;
+  std::vector<Datum> values_;
+  std::vector<uint8_t> nulls_;
+  size_t size_ = 0;
+};
+
+}  // namespace pgsink

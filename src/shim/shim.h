@@ -1,0 +1,44 @@
+// Shared by the shim's own files.
+#pragma once
+
+#include "postgres.h"
+
+#include "shim/host.h"
+
+// Runs the statements, and returns from the function: true, or false with the error kept.
+// They must not return, break or continue out.
+#define RETURN_CAUGHT(...)                               \
+  do {                                                   \
+    MemoryContext caller_context = CurrentMemoryContext; \
+    volatile bool succeeded = true;                      \
+    PG_TRY();                                            \
+    { __VA_ARGS__; }                                     \
+    PG_CATCH();                                          \
+    {                                                    \
+      pgsink_keep_error();                               \
+      succeeded = false;                                 \
+    }                                                    \
+    PG_END_TRY();                                        \
+    MemoryContextSwitchTo(caller_context);               \
+    return succeeded;                                    \
+  } while (0)
+
+void pgsink_keep_error(void);
+
+// Raises what an entry to the core handed back.
+void pgsink_raise(const PgsinkError* error) __attribute__((noreturn));
+
+// Between UTF-8 and the database's encoding. They may return their argument.
+const char* pgsink_to_server(const char* utf8);
+const char* pgsink_to_utf8(const char* server);
+
+// Empties a context for results that last until the next call, and switches to it.
+void pgsink_use_scratch(void);
+
+// Makes sure that this process joins the core's threads before it exits. Call it before any entry
+// to the core that may start one.
+void pgsink_prepare_process(void);
+
+void pgsink_describe_type(Oid oid, int32 typmod, PgsinkType* type);
+
+extern bool pgsink_preloaded;
