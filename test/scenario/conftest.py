@@ -7,6 +7,8 @@ import sqlite3
 import pytest
 
 from harness import Cluster, shared_folder
+from replica import Replica
+from workload import Apiary
 
 
 @pytest.fixture(scope="session")
@@ -87,3 +89,29 @@ class SqliteFile:
 def sqlite(folder):
     """An empty SQLite file: `sqlite.execute("CREATE TABLE ...")`, `sqlite.path`."""
     return SqliteFile(folder / "source.db")
+
+
+@pytest.fixture
+def apiary(folder):
+    """The newest Apiary, running, with a short history."""
+    with Apiary(folder / "apiary.db") as running:
+        yield running.history()
+
+
+@pytest.fixture
+def replica(db, apiary):
+    """The server `apiary`, before its first pass."""
+    return Replica(db, apiary.path)
+
+
+@pytest.fixture
+def loaded(replica):
+    """The server `apiary`, after its first pass."""
+    replica.sync()
+    return replica
+
+
+@pytest.fixture
+def mirror(db, sqlite):
+    """The server `copy`, of kind sqlite, on the `sqlite` fixture's file."""
+    return Replica(db, sqlite.path, "copy", kind="sqlite")
