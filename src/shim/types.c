@@ -34,11 +34,11 @@ bool pgsink_host_type_name(const PgsinkType* type, const char** name) {
                 *name = pgsink_to_utf8(format_type_with_typemod(type->oid, type->typmod)));
 }
 
-static Datum from_input(const PgsinkType* type, Datum text) {
+static Datum from_input(const PgsinkType* type, Datum value) {
   Oid function = InvalidOid;
   Oid parameter = InvalidOid;
   getTypeInputInfo(type->base_oid, &function, &parameter);
-  char* input = (char*)pgsink_to_server(TextDatumGetCString(text));
+  char* input = (char*)pgsink_to_server(TextDatumGetCString(value));
   return OidInputFunctionCall(function, input, parameter, type->base_typmod);
 }
 
