@@ -69,12 +69,14 @@ demo:
 	@$(SUBMAKE) -s pgsink.so
 	@$(RUN_PYTHON) test/demo.py $(if $(DB),"$$DB")
 
+BENCH_PROGRAMS = $(patsubst %.cpp,$(BUILD)/%,$(wildcard test/bench/*.cpp))
+
 bench:
 	@$(PACKAGES)
-	@$(SUBMAKE) -s all $(patsubst %.cpp,$(BUILD)/%,$(wildcard test/bench/*.cpp))
+	@$(SUBMAKE) -s all $(BENCH_PROGRAMS)
 	@$(RUN_PYTHON) -m bench $(BENCH)
 
-$(BUILD)/test/bench/%: $(BUILD)/test/bench/%.o
+$(BENCH_PROGRAMS): %: %.o $(BUILD)/libpgsink.a
 	$(CXX) $^ $(CORE_LIBS) -o $@
 
 LINTED = $(wildcard src/*/*.[ch] src/*/*.cpp test/*/*.h test/*/*.cpp)

@@ -1,6 +1,7 @@
 """Reads a SQLite file and works out each table's replica."""
 
 import contextlib
+import json
 import sqlite3
 from collections import Counter
 from dataclasses import dataclass, field
@@ -28,7 +29,7 @@ LEASE_TOKENS = {"dispatch_jobs": "lease_token", "dispatch_attempts": "claim_toke
 INSERT_ONLY = {"approval_responses", "ci_poll_checks", "execution_events", "service_logs",
                "task_checkpoints", "task_logs"}
 FILTERS = {"eq": "{} = ?", "ne": "{} IS NOT ?", "lt": "{} < ?", "lte": "{} <= ?", "gt": "{} > ?",
-           "gte": "{} >= ?", "like": "{} LIKE ?"}
+           "gte": "{} >= ?", "like": "{} LIKE ?", "in": "{} IN (SELECT value FROM json_each(?))"}
 ROWID = "pgsink_rowid"
 
 
@@ -38,10 +39,19 @@ class Table:
     types: dict  # by replicated column
     key: list
     deletes: str
+    filters: list
     rows: dict = field(default_factory=dict)  # by key: a dict of converted values
     repaired: int = 0
     refused: int = 0
     refused_keys: set = field(default_factory=set)  # the target may hold an older version
+
+    def query(self, selection):
+        """SQLite's statement and parameters for the rows that pass the filters."""
+        tests = ["true", *(FILTERS[item["op"]].format(quoted(item["column"]))
+                           for item in self.filters)]
+        values = [json.dumps(item["value"]) if item["op"] == "in" else item["value"]
+                  for item in self.filters]
+        return f"SELECT {selection} FROM {quoted(self.name)} WHERE {' AND '.join(tests)}", values
 
 
 def connect(path):
@@ -57,7 +67,7 @@ def quoted(name):
 
 
 def describe_tables(connection, kind, config):
-    """Yields each enabled table, without rows, and its merged settings."""
+    """Yields each enabled table, without rows."""
     defaults = config.get("defaults", {})
     names = connection.execute(
         "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite_%'")
@@ -67,7 +77,7 @@ def describe_tables(connection, kind, config):
         for merged in ("exclude_columns", "filters"):
             settings[merged] = defaults.get(merged, []) + own.get(merged, [])
         if settings.get("enabled", True):
-            yield _describe(connection, name, kind == "apiary", settings), settings
+            yield _describe(connection, name, kind == "apiary", settings)
 
 
 def read_tables(path, kind, config):
@@ -75,9 +85,9 @@ def read_tables(path, kind, config):
         connection.execute("BEGIN")
         tables = list(describe_tables(connection, kind, config))
         connection.text_factory = Text
-        for table, settings in tables:
-            _read_rows(connection, table, settings["filters"])
-    return [table for table, _ in tables]
+        for table in tables:
+            _read_rows(connection, table)
+    return tables
 
 
 def _describe(connection, name, is_apiary, settings):
@@ -97,16 +107,13 @@ def _describe(connection, name, is_apiary, settings):
              if column not in excluded and (not included or column in included)}
     key = [column for column, _, place in sorted(columns, key=lambda c: c[2]) if place]
     if not key:
-        return Table(name, {ROWID: "bigint", **types}, [ROWID], "mirror")
-    return Table(name, types, key, settings.get("deletes", deletes))
+        return Table(name, {ROWID: "bigint", **types}, [ROWID], "mirror", settings["filters"])
+    return Table(name, types, key, settings.get("deletes", deletes), settings["filters"])
 
 
-def _read_rows(connection, table, filters):
+def _read_rows(connection, table):
     selected = ", ".join("_rowid_" if name == ROWID else quoted(name) for name in table.types)
-    tests = ["true", *(FILTERS[item["op"]].format(quoted(item["column"])) for item in filters)]
-    cursor = connection.execute(
-        f"SELECT {selected} FROM {quoted(table.name)} WHERE {' AND '.join(tests)}",
-        [item["value"] for item in filters])
+    cursor = connection.execute(*table.query(selected))
     rows = [_convert_row(table, dict(zip(table.types, raw))) for raw in cursor]
     claims = Counter(key for key, _, _ in rows)
     for key, values, repaired in rows:

@@ -1,0 +1,1 @@
+"""Side-by-side benchmarks. Every module job_*.py here adds jobs with `frame.job`."""

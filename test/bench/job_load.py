@@ -1,0 +1,106 @@
+"""First loads: of the two workloads, and of shapes that nothing was tuned to."""
+
+import contextlib
+import sqlite3
+
+from workload.shape import corpus
+
+from .frame import Contestant, job
+from .loads import SYNC, Loads
+from .peers import Pgloader, SqliteFdw
+
+FILTERS_AND_EXTRAS = {
+    "defaults": {
+        "since": "2025-01-01",
+        "extra_fields": {"tenant": "acme", "synced_at": "${now}", "origin": "${table}"}},
+    "tables": {
+        "task_executions": {
+            "exclude_columns": ["input_prompt"],
+            "filters": [{"column": "status", "op": "in", "value": ["success", "failed"]}],
+            "extra_fields": {"label": "${row.agent_id}/${row.model}"}},
+        "task_logs": {"filters": [{"column": "level", "op": "ne", "value": "debug"}]},
+        "service_logs": {"enabled": False}}}
+
+
+@job()
+def first_load(bench):
+    loads = Loads(bench, bench.apiary().path)
+    bench.race("First load", headline=True, ours=[
+        Contestant("pgsink", loads.through_sql),
+        Contestant("command line", loads.through_command_line),
+        Contestant("follower", loads.through_follower),
+    ], peers=[
+        *loads.copy_binary_contestants(target=1.5),
+        Contestant("sqlite_fdw, lz4", loads.sqlite_fdw, 2.5, SqliteFdw.is_installed(loads.cluster)),
+        Contestant("the Go tool's method", loads.go_method, 7),
+        Contestant("pgloader", loads.pgloader, 8, Pgloader.installed)])
+
+
+@job(workloads=["wide"])
+def filters_and_extras(bench):
+    loads = Loads(bench, bench.apiary().path, config=FILTERS_AND_EXTRAS)
+    race_with_copy(bench, "First load with filters and extra fields", loads)
+
+
+@job(workloads=())
+def shapes(bench):
+    many = range(300)
+    kinds = [("INTEGER", "n * 31 + {}"), ("TEXT", "'value ' || (n + {})"), ("REAL", "n / 7.0 + {}")]
+    for title, rows, columns, values in [
+            ("100 rows", 100, "name TEXT", "'row ' || n"),
+            ("300 columns", bench.scaled(50_000),
+             ", ".join(f"c{i} {kinds[i % 3][0]}" for i in many),
+             ", ".join(kinds[i % 3][1].format(i) for i in many)),
+            ("50 MB values", bench.scaled(10), "body TEXT", "n || code(50000000)")]:
+        path = generate_table(bench.folder / f"{title}.db", rows, columns, values)
+        race_with_copy(bench, f"First load of {title}", Loads(bench, path, kind="sqlite"))
+
+
+@job(workloads=())
+def bad_row(bench):
+    rows = bench.scaled(1_000_000)
+    columns = "amount INTEGER, note TEXT"
+    cluster = bench.cluster()
+
+    def contestant(name, middle_value, constraint, target=None):
+        path = generate_table(bench.folder / f"{name}.db", rows, columns,
+                              f"iif(n = {rows // 2}, {middle_value}, n), 'note ' || n")
+
+        def load(timer):
+            with cluster.database() as db:
+                db.create_server("apiary", database=path, kind="sqlite")
+                if constraint:
+                    db.execute("SELECT pgsink_migrate('apiary');"
+                               f" ALTER TABLE apiary.t ADD {constraint}")
+                db.execute("CHECKPOINT")
+                with timer.watch(db.pid):
+                    db.execute(SYNC)
+                bad = int(middle_value != "n")
+                assert db.value("SELECT count(*) FROM apiary.t") == rows - bad
+                assert db.value("SELECT count(*) FROM apiary.pgsink_quarantine") == bad
+
+        return Contestant(name, load, target)
+
+    for fault, value, constraint in [("value", "'n/a'", None), ("CHECK", -1, "CHECK (amount > 0)"),
+                                     ("UNIQUE", 1, "UNIQUE (amount)")]:
+        bench.race(f"One bad row in {rows:,}",
+                   [contestant(f"one row refused ({fault})", value, constraint)],
+                   [contestant(f"none refused ({fault})", "n", constraint, target=1 / 1.1)])
+
+
+def race_with_copy(bench, title, loads):
+    bench.race(title, [Contestant("pgsink", loads.through_sql)],
+               loads.copy_binary_contestants(target=None))
+
+
+def generate_table(path, rows, columns, values):
+    """A table t whose `values` are expressions of the row's number n."""
+    with contextlib.closing(sqlite3.connect(path)) as source:
+        source.create_function(
+            "code", 1, lambda size: (corpus() * (size // len(corpus()) + 1))[:size])
+        source.executescript(f"""
+            CREATE TABLE t (id INTEGER PRIMARY KEY, {columns});
+            WITH RECURSIVE series(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM series LIMIT {rows})
+            INSERT INTO t SELECT n, {values} FROM series;
+            PRAGMA journal_mode = WAL""")
+    return path

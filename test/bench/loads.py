@@ -1,0 +1,106 @@
+"""First loads of one source by each contestant, each into a database of its own."""
+
+import contextlib
+import functools
+import json
+import subprocess
+import time
+
+from harness.installation import BUILD
+
+from .checks import Totals
+from .frame import Contestant
+from .layout import read_layout
+from .peers import CopyBinary, GoMethod, Pgloader, SqliteFdw
+
+SYNC = "SELECT pgsink_sync('apiary')"
+
+
+class Loads:
+    """`options` are the server's. Each contestant is a method that takes a timer."""
+
+    def __init__(self, bench, path, **options):
+        self.cluster = bench.cluster(tcp=Pgloader.installed)
+        self.path = path
+        self._folder = bench.folder
+        self._options = options
+        self._totals = Totals(path, options.get("kind", "apiary"), options.get("config"))
+        with self.database() as db:
+            db.execute("SELECT pgsink_migrate('apiary')")
+            self.layout = read_layout(db)
+
+    @contextlib.contextmanager
+    def database(self):
+        with self.cluster.database() as db:
+            db.create_server("apiary", database=self.path, **self._options)
+            yield db
+
+    @contextlib.contextmanager
+    def _checked(self, rows_only=False):
+        with self.database() as db:
+            db.execute("CHECKPOINT")
+            yield db
+            self._totals.check(db, rows_only=rows_only)
+
+    def through_sql(self, timer):
+        with self._checked() as db, timer.watch(db.pid):
+            db.execute(SYNC)
+
+    def through_command_line(self, timer):
+        with self._checked() as db:
+            db.execute("DROP SERVER apiary")
+            config = self._folder / "pgsink.yaml"
+            config.write_text(json.dumps({
+                "source": {"dsn": str(self.path), "instance": "apiary"},
+                "target": {"dsn": db.dsn}}))
+            with timer:
+                subprocess.run([BUILD / "pgsink", "backfill", "--migrate", "-c", config],
+                               check=True, stdout=subprocess.DEVNULL)
+
+    def through_follower(self, timer):
+        with self._checked() as db:
+            with timer:
+                follow_until_current(db, timer)
+            db.execute("SELECT pgsink_pause('apiary')")
+
+    @functools.cached_property
+    def _converted_rows(self):
+        with self.database() as db:
+            db.execute(SYNC)
+            return CopyBinary(db, self.layout)
+
+    def copy_binary_contestants(self, target):
+        def load(timer, key_first):
+            rows = self._converted_rows
+            with self._checked() as db, timer:
+                rows.load(db, key_first)
+
+        return [Contestant(f"COPY BINARY, lz4, key {order}",
+                           functools.partial(load, key_first=order == "first"), target)
+                for order in ("last", "first")]
+
+    def sqlite_fdw(self, timer):
+        with self._checked() as db:
+            peer = SqliteFdw(db, self.path, self.layout)
+            with timer:
+                peer.load()
+
+    def pgloader(self, timer):
+        with self._checked(rows_only=True) as db, timer:
+            Pgloader.load(db, self.path, self.layout, self._folder)
+
+    def go_method(self, timer):
+        with self._checked(rows_only=True) as db:
+            GoMethod(db, self.path, self.layout).run_pass(timer)
+
+
+def follow_until_current(db, timer=None):
+    db.execute("SELECT pgsink_follow('apiary')")
+    while True:
+        (status,) = db.records("SELECT pid, last_pass_at, last_error FROM pgsink_status")
+        assert not status.last_error, status.last_error
+        if status.last_pass_at:
+            return status.pid
+        if timer:
+            timer.watch(status.pid)
+        time.sleep(0.03)
