@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/finding.h"
+#include "catalog/catalog.h"
 #include "config/settings.h"
 #include "sqlite/schema.h"
 #include "values/time.h"
@@ -15,11 +16,6 @@
 // What to replicate and how: settings, config and catalog, resolved against the live source.
 // Every source name in a plan exists, and is spelled as the source spells it.
 namespace pgsink {
-
-enum class TableClass { AppendOnly, Mutable, OpenRow, FollowParent, Snapshot };
-enum class Deletes { Keep, Mirror, Mark };
-
-std::string_view class_name(TableClass table_class);
 
 struct Filter {
   enum class Op { Eq, Ne, Lt, Lte, Gt, Gte, In, NotIn, Like, IsNull, NotNull };
@@ -49,12 +45,7 @@ struct ColumnPlan {
   Origin origin = Origin::Source;
   std::string source_name;          // Source; for Rowid, SourceTable::rowid_name
   std::vector<TemplatePart> parts;  // Extra
-};
-
-struct ParentLink {
-  std::string column;
-  std::string parent_table;
-  std::string parent_column;
+  bool text_will_do = false;  // jsonb, but the Go pgsink made it text, and such a column is kept
 };
 
 struct TablePlan {
@@ -68,6 +59,7 @@ struct TablePlan {
   // Indexes into `columns`, in key order, without the instance column.
   std::vector<size_t> key;
   std::vector<Filter> filters;
+  std::vector<std::string> excluded;  // what the source's other columns would be called
 
   // Source names; empty where the table has none.
   std::string cursor;

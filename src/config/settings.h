@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -45,5 +46,8 @@ enum class OptionOwner { Wrapper, Server, UserMapping, ForeignTable, Column };
 // The validator. Opens nothing and expands no ${env:…}, so that a dump always restores.
 // `may_read_files` says whether the caller has the rights of pg_read_server_files.
 void validate_options(OptionOwner owner, const Options& options, bool may_read_files);
+
+// Throws unless `may_read_files`. `what` completes "only a role with … may use".
+void require_file_rights(bool may_read_files, std::string_view what);
 
 }  // namespace pgsink

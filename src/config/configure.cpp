@@ -1,0 +1,92 @@
+#include "config/configure.h"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "base/error.h"
+#include "base/quote.h"
+#include "config/file.h"
+#include "config/spelling.h"
+
+namespace pgsink {
+namespace {
+
+using OptionMap = std::map<std::string, std::string>;
+
+constexpr const char* kAbsoluteHint =
+    "The server has no working directory of yours. Give the path from /, or use the pgsink "
+    "command.";
+
+std::string absolute_source(ConfigFile& file, bool may_read_files) {
+  const auto& [dsn, place] = file.source_dsn;
+  if (trim(dsn).empty()) return {};
+  if (dsn.find("${") != std::string::npos) require_file_rights(may_read_files, "${env:…}");
+  try {
+    std::string path = source_path(dsn);
+    if (path.starts_with('/')) return path;
+    throw Error(sqlstate::kInvalidParameter, "is not an absolute path", kAbsoluteHint);
+  } catch (const Error& error) {
+    file.config.findings.push_back({Severity::Error, "", place.say(error.message), error.hint});
+    return {};
+  }
+}
+
+OptionMap wanted_options(std::string_view yaml, bool may_read_files) {
+  ConfigFile file = read_config_file(yaml);
+  OptionMap wanted(file.tuning.begin(), file.tuning.end());
+  wanted["database"] = absolute_source(file, may_read_files);
+  wanted["instance"] = file.instance;
+  wanted["migrate"] = "false";
+  if (const auto& [path, place] = file.wake; !path.empty()) {
+    wanted["wake"] = path;
+    if (!path.starts_with('/')) {
+      file.config.findings.push_back(
+          {Severity::Error, "", place.say("is not an absolute path"), kAbsoluteHint});
+    }
+  }
+  file.config.require_valid();
+
+  std::erase_if(file.document.children, [](const YamlNode& section) {
+    return !same_name(trim(section.key), "defaults") && !same_name(trim(section.key), "tables");
+  });
+  if (!file.document.children.empty()) wanted["config"] = write_yaml(file.document);
+  return wanted;
+}
+
+std::vector<std::string> changes(const OptionMap& present, const OptionMap& wanted) {
+  std::vector<std::string> clauses;
+  for (const auto& [name, value] : wanted) {
+    const auto old = present.find(name);
+    if (old != present.end() && old->second == value) continue;
+    clauses.push_back(fmt::format("{}{} {}", old == present.end() ? "" : "SET ", quote_name(name),
+                                  quote_literal(value)));
+  }
+  for (const auto& [name, value] : present) {
+    // pgsink.yaml cannot say what kind a source is.
+    if (name != "kind" && !wanted.contains(name)) clauses.push_back("DROP " + quote_name(name));
+  }
+  return clauses;
+}
+
+}  // namespace
+
+std::string configure_statement(const std::string& server, std::string_view yaml,
+                                const std::optional<Options>& present, bool may_read_files) {
+  const OptionMap wanted = wanted_options(yaml, may_read_files);
+  if (!present) {
+    return fmt::format("CREATE SERVER {} FOREIGN DATA WRAPPER pgsink OPTIONS ({})",
+                       quote_name(server), fmt::join(changes({}, wanted), ", "));
+  }
+  if (read_settings(server, *present).kind == Kind::Postgres) {
+    throw Error(
+        sqlstate::kWrongObjectType,
+        fmt::format("server \"{}\" is of kind postgres, which pgsink.yaml cannot describe", server),
+        "Use ALTER SERVER, or give the new server another name.");
+  }
+  const auto clauses = changes({present->begin(), present->end()}, wanted);
+  if (clauses.empty()) return {};
+  return fmt::format("ALTER SERVER {} OPTIONS ({})", quote_name(server), fmt::join(clauses, ", "));
+}
+
+}  // namespace pgsink

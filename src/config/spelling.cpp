@@ -1,0 +1,93 @@
+#include "config/spelling.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "sqlite/schema.h"
+
+namespace pgsink {
+namespace {
+
+constexpr size_t kLongestCompared = 64;
+constexpr size_t kMostListed = 40;
+
+// Edits from one to the other, where swapping two neighbours counts as one.
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::array<std::array<size_t, kLongestCompared + 1>, 3> rows{};
+  const auto row = [&](size_t i) -> auto& { return rows[i % rows.size()]; };
+  const auto same = [&](size_t i, size_t j) {
+    return same_name(a.substr(i - 1, 1), b.substr(j - 1, 1));
+  };
+  for (size_t j = 0; j <= b.size(); ++j) row(0)[j] = j;
+  for (size_t i = 1; i <= a.size(); ++i) {
+    row(i)[0] = i;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      size_t& best = row(i)[j];
+      best = std::min({row(i - 1)[j] + 1, row(i)[j - 1] + 1,
+                       row(i - 1)[j - 1] + static_cast<size_t>(!same(i, j))});
+      if (i > 1 && j > 1 && same(i, j - 1) && same(i - 1, j)) {
+        best = std::min(best, row(i - 2)[j - 2] + 1);
+      }
+    }
+  }
+  return row(a.size())[b.size()];
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view kBlanks = " \t\r\n";
+  const size_t first = text.find_first_not_of(kBlanks);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(kBlanks) - first + 1);
+}
+
+bool is_identifier(std::string_view text) {
+  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+  const auto is_word = [&](char c) {
+    return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+  };
+  return !text.empty() && !is_digit(text.front()) && std::ranges::all_of(text, is_word);
+}
+
+std::optional<size_t> find_choice(std::string_view word, Choices choices) {
+  for (size_t i = 0; i < choices.size(); ++i) {
+    if (same_name(trim(word), choices[i])) return i;
+  }
+  return std::nullopt;
+}
+
+std::optional<bool> parse_switch(std::string_view word) {
+  static constexpr std::array<std::string_view, 10> kOffThenOn = {
+      "false", "true", "no", "yes", "off", "on", "n", "y", "0", "1"};
+  const auto index = find_choice(word, kOffThenOn);
+  if (!index) return std::nullopt;
+  return *index % 2 == 1;
+}
+
+std::optional<std::string_view> nearest(std::string_view word, Choices choices) {
+  if (word.size() > kLongestCompared) return std::nullopt;
+  std::optional<std::string_view> best;
+  size_t too_far = std::clamp<size_t>(word.size() / 3, 1, 3) + 1;
+  for (const std::string_view choice : choices) {
+    const size_t gap = std::max(word.size(), choice.size()) - std::min(word.size(), choice.size());
+    if (choice.size() > kLongestCompared || gap >= too_far) continue;
+    if (const size_t distance = edit_distance(word, choice); distance < too_far) {
+      too_far = distance;
+      best = choice;
+    }
+  }
+  return best;
+}
+
+std::string suggest(std::string_view word, Choices choices) {
+  if (const auto meant = nearest(word, choices)) return fmt::format("Did you mean \"{}\"?", *meant);
+  if (choices.empty()) return "Remove it.";
+  const Choices listed = choices.first(std::min(choices.size(), kMostListed));
+  return fmt::format("Use one of: {}{}.", fmt::join(listed, ", "),
+                     listed.size() < choices.size() ? ", and so on" : "");
+}
+
+}  // namespace pgsink
