@@ -148,7 +148,6 @@ bool parse_uuid(std::string_view text, std::span<char> uuid) {
 }
 
 Converted to_uuid(const RawValue& value, Arena& arena) {
-  constexpr size_t kUuidBytes = 16;
   char* uuid = arena.allocate(kUuidBytes);
   if (value.storage == Storage::Blob && value.bytes.size() == kUuidBytes) {
     value.bytes.copy(uuid, kUuidBytes);

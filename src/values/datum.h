@@ -17,6 +17,7 @@ static_assert(std::endian::native == std::endian::little && sizeof(void*) == 8,
 using Datum = uintptr_t;
 
 inline constexpr size_t kVarlenaHeader = 4;
+inline constexpr size_t kUuidBytes = 16;
 
 inline Datum pointer_datum(const void* pointer) { return reinterpret_cast<Datum>(pointer); }
 

@@ -19,8 +19,9 @@ constexpr Instant midnight(chrono::year_month_day date) {
   return (chrono::sys_days{date} - kEpoch).count() * kMicrosPerDay;
 }
 
-constexpr Instant kUnixEpoch = midnight(chrono::year{1970} / 1 / 1);
-constexpr Instant kFirstInstant = midnight(chrono::year{1} / 1 / 1);
+static_assert(kUnixEpoch == midnight(chrono::year{1970} / 1 / 1));
+static_assert(kFirstInstant == midnight(chrono::year{1} / 1 / 1));
+static_assert(kLastInstant == midnight(chrono::year{10000} / 1 / 1) - 1);
 
 // Reads a date, then optionally a clock, an offset, a zone name and Go's monotonic reading.
 class TimeReader {
@@ -77,7 +78,7 @@ class TimeReader {
       if (ascii::is_one_of(next_word(), {"z", "utc", "gmt"})) skip_word();
       return 0;
     }
-    int64_t seconds = number(2, 23) * int64_t{3600};
+    int64_t seconds = number(2, 15) * int64_t{3600};
     if (take(':') || at_digit()) seconds += number(2, 59) * int64_t{60};
     if (take(':')) seconds += number(2, 59);
     if (take_spaces() && is_zone_name(next_word())) skip_word();
@@ -127,17 +128,13 @@ bool is_julian_day(double number) { return number >= 1'721'425.5 && number < 5'3
 
 // To the millisecond, as SQLite reads it: a double holds no more of a Julian day.
 Instant from_julian_day(double day) {
-  return std::llround((day - 2'451'544.5) * 86'400'000) * 1000;
+  return std::llround((day - kJulianEpoch) * 86'400'000) * 1000;
 }
 
-// Nanoseconds in the unit of a Unix time of this size. The gaps between the units keep digit
-// strings such as 20240301120000 from passing for a time.
 std::optional<int64_t> unix_unit(double number) {
-  const double size = std::abs(number);
-  if (size < 1e11) return 1'000'000'000;
-  if (size < 1e13) return 1'000'000;
-  if (size >= 1e14 && size < 1e16) return 1000;
-  if (size >= 1e17 && size < 1e19) return 1;
+  for (const UnixUnit& unit : kUnixUnits) {
+    if (std::abs(number) >= unit.from && std::abs(number) < unit.below) return unit.nanoseconds;
+  }
   return std::nullopt;
 }
 

@@ -15,15 +15,32 @@ using Instant = int64_t;
 inline constexpr int64_t kMicrosPerSecond = 1'000'000;
 inline constexpr int64_t kMicrosPerDay = 86'400 * kMicrosPerSecond;
 
+inline constexpr Instant kUnixEpoch = -10'957 * kMicrosPerDay;
+inline constexpr Instant kFirstInstant = -730'119 * kMicrosPerDay;      // of the year 1
+inline constexpr Instant kLastInstant = 2'921'940 * kMicrosPerDay - 1;  // of the year 9999
+inline constexpr int64_t kLargestOffset = 16 * kMicrosPerDay / 24;
+inline constexpr double kJulianEpoch = 2'451'544.5;
+
+// A Unix time is in the unit that its magnitude falls in. The gaps between them keep digit strings
+// such as 20240301120000 from passing for a time.
+struct UnixUnit {
+  double from;
+  double below;
+  int64_t nanoseconds;
+};
+inline constexpr UnixUnit kUnixUnits[] = {
+    {0, 1e11, 1'000'000'000}, {1e11, 1e13, 1'000'000}, {1e14, 1e16, 1000}, {1e17, 1e19, 1}};
+
 // A time as it was written.
 struct WrittenTime {
   Instant local = 0;   // the date and clock, as if in UTC
-  int64_t offset = 0;  // microseconds east of UTC; less than a day
+  int64_t offset = 0;  // microseconds east of UTC
 
   Instant instant() const { return local - offset; }
 };
 
 // Takes text, and numbers by their magnitude (docs/types.md). Never throws or allocates.
+// Index ranges rest on the spellings taken here: change scan/stored_range.cpp along with them.
 std::optional<WrittenTime> written_time(const RawValue& value);
 
 // Calendar spellings only.

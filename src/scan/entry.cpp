@@ -1,0 +1,64 @@
+// The entries of shim/fdw_core.h.
+#include <span>
+
+#include "host/boundary.h"
+#include "scan/cursor.h"
+#include "scan/foreign_table.h"
+#include "scan/import.h"
+#include "scan/survey.h"
+
+using namespace pgsink;
+
+struct PgsinkScan : Cursor {
+  using Cursor::Cursor;
+};
+
+bool pgsink_core_survey(const PgsinkForeignTable* table, double* rows, ScanLookup* lookups,
+                        PgsinkError* error) {
+  return enter_core(error, [&] {
+    const Survey found = survey(sqlite_settings(table->server).database, request_for(*table));
+    *rows = found.rows.value_or(-1);
+    std::copy(found.lookups.begin(), found.lookups.end(), lookups);
+  });
+}
+
+bool pgsink_core_scan_create(const PgsinkScanSetup* setup, PgsinkScan** scan, PgsinkError* error) {
+  return enter_core(error, [&] { *scan = new PgsinkScan(*setup); });
+}
+
+void pgsink_core_scan_destroy(PgsinkScan* scan) { delete scan; }
+
+bool pgsink_core_scan_start(PgsinkScan* scan, const PgsinkConditions* conditions,
+                            PgsinkError* error) {
+  return enter_core(error, [&] { scan->start(*conditions); });
+}
+
+bool pgsink_core_scan_next(PgsinkScan* scan, PgsinkScanRow* row, PgsinkError* error) {
+  return enter_core(error, [&] {
+    const auto next = scan->next();
+    *row = next ? PgsinkScanRow{true, false, next->values, next->nulls}
+                : PgsinkScanRow{.overflowed = scan->overflowed()};
+  });
+}
+
+bool pgsink_core_scan_report(PgsinkScan* scan, const PgsinkConditions* conditions,
+                             PgsinkScanReport* report, PgsinkError* error) {
+  return enter_core(error, [&] { *report = scan->report(*conditions); });
+}
+
+bool pgsink_core_import(const PgsinkImport* import, int* count, const char* const** statements,
+                        PgsinkError* error) {
+  static std::vector<std::string> kept;
+  static std::vector<const char*> pointers;
+  return enter_core(error, [&] {
+    const std::span listed(import->listed, import->listed_count);
+    kept = import_statements(sqlite_settings(import->server), {import->remote_schema,
+                                                               import_options(import->options),
+                                                               import->only_listed,
+                                                               {listed.begin(), listed.end()}});
+    pointers.clear();
+    for (const std::string& statement : kept) pointers.push_back(statement.c_str());
+    *count = static_cast<int>(pointers.size());
+    *statements = pointers.data();
+  });
+}

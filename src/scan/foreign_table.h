@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "config/settings.h"
+#include "scan/request.h"
+#include "shim/fdw_core.h"
+
+// From the catalog's description of a foreign table to what the core works with.
+namespace pgsink {
+
+// Throws for a server of kind postgres.
+Settings sqlite_settings(const PgsinkServer& server);
+
+// Reads and returns every listed column.
+ScanRequest request_for(const PgsinkForeignTable& table);
+
+}  // namespace pgsink

@@ -1,0 +1,114 @@
+// How many rows a scan returns, and what it costs.
+#include "shim/fdw.h"
+
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "utils/selfuncs.h"
+
+// For a view that was never analyzed.
+static const double kUnknownRows = 1000;
+// Without statistics: somebody made the index because it narrows the table down.
+static const double kRowsPerIndexedValue = 30;
+// Below this, opening a second connection takes longer than it saves.
+static const double kLargeScanRows = 2000;
+
+// In units of cpu_tuple_cost.
+static const double kScannedRowCost = 3;
+static const double kFetchedRowCost = 10;
+static const double kSearchCost = 40;
+
+static get_relation_stats_hook_type next_stats_hook = NULL;
+
+// A foreign table cannot have a unique index, so this is the only way to tell the planner of a key.
+// Without it, a join on one is taken to multiply its rows.
+static bool mark_unique_column(PlannerInfo* root, RangeTblEntry* entry, AttrNumber attribute,
+                               VariableStatData* data) {
+  const RelOptInfo* rel = data->rel;
+  const bool is_ours = rel != NULL && rel->fdwroutine != NULL && rel->fdw_private != NULL &&
+                       rel->fdwroutine->GetForeignRelSize == pgsink_estimate_size &&
+                       IS_SIMPLE_REL(rel);
+  if (is_ours && attribute > 0) {
+    const TableInfo* info = rel->fdw_private;
+    if (info->table == entry->relid && info->lookups[attribute] >= SCAN_LOOKUP_UNIQUE)
+      data->isunique = true;
+  }
+  return next_stats_hook != NULL && next_stats_hook(root, entry, attribute, data);
+}
+
+static void install_stats_hook(void) {
+  static bool installed = false;
+  if (installed) return;
+  next_stats_hook = get_relation_stats_hook;
+  get_relation_stats_hook = mark_unique_column;
+  installed = true;
+}
+
+// Returns the number of rows, or a negative one.
+static double survey_table(TableInfo* info) {
+  List* attributes = pgsink_all_attributes(info->table);
+  const PgsinkForeignTable table = pgsink_describe_table(info->table, attributes);
+  ScanLookup* lookups = palloc(sizeof(ScanLookup) * table.column_count);
+  double rows = 0;
+  PgsinkError error;
+  if (!pgsink_core_survey(&table, &rows, lookups, &error)) pgsink_raise(&error);
+  for (int i = 0; i < table.column_count; ++i)
+    info->lookups[list_nth_int(attributes, i)] = lookups[i];
+  return rows;
+}
+
+void pgsink_estimate_size(PlannerInfo* root, RelOptInfo* rel, Oid table) {
+  install_stats_hook();
+  TableInfo* info = palloc(sizeof(TableInfo));
+  *info = (TableInfo){table, rel->tuples >= 0, palloc0(sizeof(ScanLookup) * (rel->max_attr + 1))};
+  // The file grows behind ANALYZE's back, so its present size goes first.
+  const double rows = survey_table(info);
+  rel->tuples = clamp_row_est(rows >= 0 ? rows : info->analyzed ? rel->tuples : kUnknownRows);
+  rel->fdw_private = info;
+  rel->rows = pgsink_estimate_scan(root, rel, rel->baserestrictinfo).rows;
+}
+
+static bool can_use_index(ScanTest test) {
+  return test != SCAN_NOT_EQUAL && test != SCAN_NOT_LIKE && test != SCAN_NOT_NULL;
+}
+
+ScanEstimate pgsink_estimate_scan(PlannerInfo* root, RelOptInfo* rel, List* clauses) {
+  const TableInfo* info = rel->fdw_private;
+  ScanEstimate estimate = {.all_pushed = true};
+  List* local = NIL;
+  List* indexed = NIL;
+  double rows_of_value = rel->tuples;
+  ListCell* cell = NULL;
+  foreach (cell, clauses) {
+    RestrictInfo* clause = lfirst_node(RestrictInfo, cell);
+    PushedClause pushed;
+    Expr* value = NULL;
+    if (!pgsink_push_clause(root, rel, clause, &pushed, &value)) {
+      local = lappend(local, clause);
+    } else if (info->lookups[pushed.attribute] != SCAN_LOOKUP_NONE && can_use_index(pushed.test)) {
+      indexed = lappend(indexed, clause);
+      if (pushed.test != SCAN_EQUAL) continue;
+      double rows =
+          rel->tuples * clause_selectivity(root, (Node*)clause, (int)rel->relid, JOIN_INNER, NULL);
+      if (!info->analyzed && !pushed.is_array) rows = Min(rows, kRowsPerIndexedValue);
+      rows_of_value = Min(rows_of_value, rows);
+    }
+  }
+  const Selectivity by_index =
+      clauselist_selectivity(root, indexed, (int)rel->relid, JOIN_INNER, NULL);
+  const Selectivity by_others = clauselist_selectivity(root, list_difference_ptr(clauses, indexed),
+                                                       (int)rel->relid, JOIN_INNER, NULL);
+  const double rows_read = Min(rows_of_value, rel->tuples * by_index);
+  estimate.rows = clamp_row_est(rows_read * by_others);
+  estimate.all_pushed = local == NIL;
+  // The share of a range is a guess, so only an equality rules out a large scan.
+  estimate.is_large = rows_of_value >= kLargeScanRows;
+
+  QualCost local_cost;
+  cost_qual_eval(&local_cost, local, root);
+  const double scanning = rel->tuples * kScannedRowCost;
+  const double reading = indexed == NIL ? scanning : Min(scanning, rows_read * kFetchedRowCost);
+  estimate.startup = kSearchCost * cpu_tuple_cost + local_cost.startup;
+  estimate.total = estimate.startup + (reading + estimate.rows) * cpu_tuple_cost +
+                   rows_read * local_cost.per_tuple;
+  return estimate;
+}
