@@ -27,9 +27,10 @@ class Oracle:
     def relation(self, table):
         return f"{quoted(self.options['schema'])}.{quoted(table)}"
 
-    def forget(self):
-        """For when the target is meant to have lost its archive."""
-        self._seen.clear()
+    def forget(self, *tables):
+        """For when these tables, or all, are meant to have lost their archive."""
+        for table in tables or list(self._seen):
+            self._seen.pop(table, None)
 
     def check(self, *tables):
         """Fails unless these tables, or all, are exact. The source must be at rest."""

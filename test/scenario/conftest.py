@@ -115,3 +115,9 @@ def loaded(replica):
 def mirror(db, sqlite):
     """The server `copy`, of kind sqlite, on the `sqlite` fixture's file."""
     return Replica(db, sqlite.path, "copy", kind="sqlite")
+
+
+@pytest.fixture
+def step(apiary):
+    """A step that had finished before the first pass, and is not among the newest."""
+    return apiary.finished[4]

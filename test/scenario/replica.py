@@ -39,6 +39,9 @@ class Replica:
     def error(self, function="sync", **arguments):
         return self.db.error(*self.statement(function, **arguments))
 
+    def migrate(self, **arguments):
+        return self.records("migrate", **arguments)
+
     def sync(self, **arguments):
         return self.call("sync", **arguments)
 
@@ -88,3 +91,27 @@ class Replica:
         yield
         written = sorted(table for table, *_ in self.row_versions() - before)
         assert len(written) == count, f"{len(written)} rows written, in {sorted(set(written))}"
+
+    def add_trigger(self, table, body, when="BEFORE INSERT OR UPDATE"):
+        """A row trigger on a target table; `body` is PL/pgSQL."""
+        name = self.db.cluster.unique_name("hook")
+        self.db.execute(
+            f"CREATE FUNCTION public.{name}() RETURNS trigger LANGUAGE plpgsql"
+            f" AS $body$ BEGIN {body}; RETURN NEW; END $body$;"
+            f" CREATE TRIGGER {name} {when} ON {self.oracle.relation(table)}"
+            f" FOR EACH ROW EXECUTE FUNCTION public.{name}()")
+        return name
+
+    @contextlib.contextmanager
+    def pass_held_at(self, table, session=None, function="sync"):
+        """Holds a pass still, in another session, as it writes its first row to `table`.
+
+        Yields that session and the future of its result. The pass goes on after the block.
+        """
+        session = session or self.db.another()
+        self.add_trigger(table, "PERFORM pg_advisory_xact_lock_shared(42)")
+        with self.db.another() as gate:
+            gate.execute("SELECT pg_advisory_lock(42)")
+            result = session.start(*self.statement(function))
+            gate.wait_until_blocked(session)
+            yield session, result
