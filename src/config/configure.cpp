@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/quote.h"
 #include "config/file.h"
+#include "config/names.h"
 #include "config/spelling.h"
 
 namespace pgsink {
@@ -21,7 +22,8 @@ constexpr const char* kAbsoluteHint =
 std::string absolute_source(ConfigFile& file, bool may_read_files) {
   const auto& [dsn, place] = file.source_dsn;
   if (trim(dsn).empty()) return {};
-  if (dsn.find("${") != std::string::npos) require_file_rights(may_read_files, "${env:…}");
+  if (fold_case(dsn).find("env:") != std::string::npos)
+    require_file_rights(may_read_files, "${env:...}");
   try {
     std::string path = source_path(dsn);
     if (path.starts_with('/')) return path;

@@ -97,6 +97,7 @@ void check_table_names(Config& config) {
 
 ConfigFile read_config_file(std::string_view yaml) {
   ConfigFile file{read_yaml(yaml)};
+  file.target_dsn.place = {1, "target.dsn"};
   std::string schema = "apiary";
   read_document(file.document, Kind::Apiary,
                 {{"source", [&](const Setting& s) { read_source(s, file); }},

@@ -45,7 +45,7 @@ std::optional<std::string> after(std::string_view prefix, std::string_view insid
 std::optional<std::string> variable_name(std::string_view inside) {
   auto name = after("env:", inside);
   if (name && !is_identifier(*name)) {
-    throw Error(sqlstate::kInvalidParameter, "${env:…} does not hold the name of a variable",
+    throw Error(sqlstate::kInvalidParameter, "${env:...} does not hold the name of a variable",
                 "Use letters, digits and underscores. There is no fallback value.");
   }
   return name;
@@ -118,6 +118,7 @@ std::string escape_placeholders(std::string_view text) {
 }
 
 std::string expand_extra(std::string_view value) {
+  if (value.find("${") == std::string_view::npos) return std::string(value);
   std::string expanded;
   for (const auto& [text, inside] : split(value)) {
     // Escaped too, or a "$" here and a "{" from the variable would form a placeholder.

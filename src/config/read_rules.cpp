@@ -17,6 +17,8 @@ using Op = Filter::Op;
 constexpr std::array<std::string_view, 11> kOperators = {
     "eq", "ne", "lt", "lte", "gt", "gte", "in", "not_in", "like", "is_null", "not_null"};
 
+constexpr std::array<std::string_view, 8> kExtraTypeNames = {
+    "text", "bigint", "double precision", "boolean", "timestamptz", "jsonb", "bytea", "numeric"};
 constexpr std::array kExtraTypes = {Type::Text,        Type::Int8,  Type::Float8, Type::Bool,
                                     Type::TimestampTz, Type::Jsonb, Type::Bytea,  Type::Numeric};
 
@@ -70,10 +72,7 @@ void read_filter(const Setting& filter, std::vector<FilterRule>& filters) {
 
 std::optional<Type> read_extra_type(const Setting& setting) {
   if (setting.is(Form::Scalar) && trim(setting.node().text).empty()) return std::nullopt;
-  std::vector<std::string_view> names;
-  names.reserve(kExtraTypes.size());
-  for (const Type type : kExtraTypes) names.push_back(type_name(type));
-  const auto index = setting.choice("type", names);
+  const auto index = setting.choice("type", kExtraTypeNames);
   if (!index) return std::nullopt;
   return kExtraTypes.at(*index);
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "base/limits.h"
 
@@ -16,7 +17,7 @@ using Form = YamlNode::Form;
 std::string_view safe_to_show(std::string_view key) {
   const bool is_plain =
       key.size() <= 2 * limits::kNameBytes && key.find_first_of(":=@") == std::string_view::npos;
-  return is_plain ? key : "…";
+  return is_plain ? key : "...";
 }
 
 }  // namespace
@@ -80,9 +81,13 @@ std::vector<Setting> Setting::entries() const {
 void Setting::fields(const std::vector<Field>& known, Severity if_unknown) const {
   const auto names = names_of(known);
   std::vector<bool> seen(known.size());
+  int previous_line = 0;
   for (const Setting& member : entries()) {
     const auto index = find_choice(member.node_->key, names);
-    if (!index) {
+    const bool shares_line = std::exchange(previous_line, member.node_->line) == member.node_->line;
+    if (!index && shares_line && member.is(Form::Null)) {
+      fail("a comma cuts a value short", "Put quotes around the value, or [ ] around a list.");
+    } else if (!index) {
       member.fail("unknown key", suggest(member.node_->key, names), if_unknown);
     } else if (seen[*index]) {
       member.fail("repeats a key in another letter case", "Keep one of them.");

@@ -220,7 +220,7 @@ void validate_options(OptionOwner owner, const Options& options, bool may_read_f
   }
   const Config config = parse_config(settings.config, settings.kind);
   config.require_valid();
-  if (config.reads_environment) require_file_rights(may_read_files, "${env:…}");
+  if (config.reads_environment) require_file_rights(may_read_files, "${env:...}");
 }
 
 }  // namespace pgsink

@@ -118,7 +118,7 @@ void plan_selector(const TableScope& scope, TablePlan& plan) {
   if (!plan.state.empty()) plan.terminal_states = entry.terminal_states;
   if (entry.table_class == TableClass::OpenRow) {
     require_part(scope, !entry.state.empty() && !entry.terminal_states.empty(),
-                 "state: {column: …, terminal: […]}");
+                 "state: {column: ..., terminal: [...]}");
     require_replicated(scope, plan, entry.state, "state");
   }
   if (entry.table_class == TableClass::FollowParent) {

@@ -11,6 +11,7 @@
 #include <optional>
 #include <set>
 #include <sstream>
+#include <utility>
 
 #include "base/error.h"
 #include "base/limits.h"
@@ -66,7 +67,12 @@ class TreeBuilder : public YAML::EventHandler {
  public:
   YamlNode root;
 
-  void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
+  // At a stray comma yaml-cpp finds one empty document after another, for ever.
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (std::exchange(document_start_, mark.pos) == mark.pos) {
+      throw syntax_error(mark.line + 1, "a comma stands outside any list", "Remove it.");
+    }
+  }
   void OnDocumentEnd() override {}
 
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
@@ -120,7 +126,7 @@ class TreeBuilder : public YAML::EventHandler {
                          "Check the indentation and the brackets.");
     }
     bytes_ += kBytesPerNode + node.key.size() + node.text.size();
-    if (bytes_ > 2 * limits::kConfigBytes) throw too_large();
+    if (bytes_ > 4 * limits::kConfigBytes) throw too_large();
   }
 
   void charge_tree(const YamlNode& node, size_t depth) {
@@ -181,6 +187,7 @@ class TreeBuilder : public YAML::EventHandler {
   std::vector<Open> open_;
   std::map<YAML::anchor_t, YamlNode> anchors_;
   size_t bytes_ = 0;
+  int document_start_ = -1;
 };
 
 template <typename Number, typename... Base>
@@ -260,7 +267,10 @@ YamlNode* YamlNode::find(std::string_view name) {
 
 YamlNode read_yaml(std::string_view text) {
   if (text.size() > limits::kConfigBytes) throw too_large();
-  std::istringstream input{std::string(text)};
+  std::string lines(text);
+  // YAML lets a lone CR end a line, but yaml-cpp does not.
+  if (lines.find('\n') == std::string::npos) std::ranges::replace(lines, '\r', '\n');
+  std::istringstream input(lines);
   TreeBuilder builder;
   try {
     YAML::Parser parser(input);
@@ -269,7 +279,7 @@ YamlNode read_yaml(std::string_view text) {
     // What follows a colon is a piece of the input.
     throw syntax_error(error.mark.line + 1, error.msg.substr(0, error.msg.find(':')),
                        "Indent with spaces, not tabs, and put quotes around values that hold "
-                       "${…}, a colon or a #.");
+                       "${...}, a colon or a #.");
   }
   return std::move(builder.root);
 }
