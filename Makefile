@@ -4,6 +4,8 @@ DATA = $(wildcard sql/pgsink--*.sql)
 REGRESS = $(sort $(basename $(notdir $(wildcard expected/*.out))))
 PG_CONFIG ?= pg_config
 BUILD ?= build
+# PGXS takes VERSION for the server's.
+RELEASE := $(shell sed -n 's/^  "version": "\(.*\)",/\1/p' META.json)
 
 SHIM_SOURCES = $(wildcard src/shim/*.c)
 CORE_SOURCES = $(filter-out src/cli/%,$(wildcard src/*/*.cpp))
@@ -31,6 +33,14 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 endif
 
+# A PostgreSQL that was built elsewhere, such as conda's, names compilers that are not here.
+ifeq ($(shell command -v $(firstword $(CC))),)
+CC = cc
+endif
+ifeq ($(shell command -v $(firstword $(CXX))),)
+CXX = c++
+endif
+
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c $< -o $@
@@ -43,5 +53,29 @@ $(BUILD)/%.o: %.cpp
 $(BUILD)/libpgsink.a: $(CORE_OBJS)
 	rm -f $@ && ar rcs $@ $^
 
+CLI_OBJS = $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard src/cli/*.cpp))
+# Debian and Red Hat keep PostgreSQL's programs off the PATH.
+CLI_DIR ?= $(if $(filter /usr/lib/postgresql/% /usr/pgsql-%,$(bindir)),/usr/local/bin,$(bindir))
+
+$(BUILD)/src/cli/%: CORE_FLAGS += -DPGSINK_VERSION='"$(RELEASE)"' \
+	$(shell pkg-config --cflags cpp-httplib)
+$(BUILD)/src/cli/%.o: OPTIMIZE = -O1
+$(BUILD)/src/cli/main.o: META.json
+
+$(BUILD)/pgsink: $(CLI_OBJS) $(BUILD)/libpgsink.a
+	$(CXX) $^ $(LDFLAGS) -Wl,--as-needed $(shell pkg-config --libs cpp-httplib) $(CORE_LIBS) -o $@
+
+.PHONY: install-cli uninstall-cli
+all: $(BUILD)/pgsink
+install: install-cli
+uninstall: uninstall-cli
+
+install-cli: $(BUILD)/pgsink
+	install -D -m 755 $< '$(DESTDIR)$(CLI_DIR)/pgsink'
+
+uninstall-cli:
+	rm -f '$(DESTDIR)$(CLI_DIR)/pgsink'
+
+include packaging/packages.mk
 -include test/test.mk
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

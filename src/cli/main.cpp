@@ -1,0 +1,98 @@
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/signals.h"
+
+namespace pgsink::cli {
+namespace {
+
+CLI::App* add_command(CLI::App& app, const char* name, const char* summary, Arguments& arguments,
+                      void (*run)(const Arguments&)) {
+  return app.add_subcommand(name, summary)->callback([&arguments, run] { run(arguments); });
+}
+
+CLI::App* with_config(CLI::App* command, Arguments& arguments) {
+  command->preparse_callback([&](size_t) { arguments.config = "pgsink.yaml"; });
+  command->add_option("-c,--config", arguments.config, "The config (default: pgsink.yaml)")
+      ->type_name("FILE");
+  command->add_option("--tables", arguments.tables, "Only these tables, separated by commas")
+      ->type_name("NAMES")
+      ->allow_extra_args(false);
+  return command;
+}
+
+void add_commands(CLI::App& app, Arguments& arguments) {
+  CLI::App* doctor =
+      add_command(app, "doctor", "Check the source, the config and the target; change nothing",
+                  arguments, run_doctor);
+  doctor->add_option("-c,--config", arguments.config, "The config; without one, connect by PG*")
+      ->type_name("FILE");
+  doctor
+      ->add_option("--db", arguments.database,
+                   "Apiary's database (default: source.dsn, or .apiary/apiary.db here or in $HOME)")
+      ->type_name("FILE");
+
+  CLI::App* migrate =
+      add_command(app, "migrate", "Create the tables and columns that the target lacks", arguments,
+                  run_migrate);
+  with_config(migrate, arguments)
+      ->add_flag("--dry-run", arguments.dry_run, "Print the DDL without applying it");
+
+  CLI::App* backfill =
+      add_command(app, "backfill", "Copy all history; safe to repeat", arguments, run_backfill);
+  with_config(backfill, arguments)->add_flag("--migrate", arguments.migrate, "Migrate first");
+
+  CLI::App* sync =
+      add_command(app, "sync", "Keep the target current until interrupted", arguments, run_sync);
+  with_config(sync, arguments)->add_flag("--once", arguments.once, "Make one pass, then exit");
+  sync->add_flag("-v,--verbose", arguments.verbose, "Report empty passes too, and each table");
+  sync->add_option("--metrics", arguments.metrics, "Serve /metrics, /healthz and /readyz")
+      ->type_name("HOST:PORT");
+}
+
+void run(int argc, char** argv) {
+  Arguments arguments;
+  CLI::App app("Replicate Apiary's database into PostgreSQL, through the pgsink extension.",
+               "pgsink");
+  app.set_version_flag("-v,--version", "pgsink version " PGSINK_VERSION, "Print the version");
+  app.require_subcommand(0, 1);
+  add_commands(app, arguments);
+
+  // CLI11 takes the words last first.
+  std::vector<std::string> words(std::reverse_iterator(argv + argc),
+                                 std::reverse_iterator(argv + 1));
+  if (!words.empty() && words.back() == "help") {
+    words.pop_back();
+    words.insert(words.begin(), "--help");
+  }
+  try {
+    app.parse(words);
+    if (app.get_subcommands().empty()) throw CLI::CallForHelp();
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw Error(sqlstate::kInvalidParameter, error.what(), "See pgsink --help.");
+  }
+}
+
+}  // namespace
+}  // namespace pgsink::cli
+
+int main(int argc, char** argv) {
+  // A log that is a pipe or a file gets each line when it happens.
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  pgsink::cli::handle_signals();
+  try {
+    pgsink::cli::run(argc, argv);
+    return 0;
+  } catch (const pgsink::Error& error) {
+    fmt::print(stderr, "error: {}\n", pgsink::cli::explain(error));
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "error: {}\n", error.what());
+  }
+  return 1;
+}
