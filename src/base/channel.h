@@ -46,4 +46,17 @@ class Channel {
   bool closed_ = false;
 };
 
+// Lets a consumer stop waiting however the producer ends.
+template <typename Item>
+class ClosedOnExit {
+ public:
+  explicit ClosedOnExit(Channel<Item>& channel) : channel_(channel) {}
+  ~ClosedOnExit() { channel_.close(); }
+  ClosedOnExit(const ClosedOnExit&) = delete;
+  ClosedOnExit& operator=(const ClosedOnExit&) = delete;
+
+ private:
+  Channel<Item>& channel_;
+};
+
 }  // namespace pgsink

@@ -48,6 +48,12 @@ class Rows {
     nulls_[row * width() + column] = static_cast<uint8_t>(is_null);
   }
 
+  void drop_last() {
+    --size_;
+    values_.resize(size_ * width());
+    nulls_.resize(size_ * width());
+  }
+
   void clear() {
     values_.clear();
     nulls_.clear();
@@ -55,6 +61,7 @@ class Rows {
     size_ = 0;
   }
 
+  const std::vector<uint32_t>& types() const { return types_; }
   size_t size() const { return size_; }
   size_t width() const { return types_.size(); }
 

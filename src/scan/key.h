@@ -19,9 +19,6 @@ struct Key {
   auto operator<=>(const Key&) const = default;
 };
 
-constexpr bool is_integer(Type type) {
-  return type == Type::Int2 || type == Type::Int4 || type == Type::Int8;
-}
 constexpr bool is_real(Type type) { return type == Type::Float4 || type == Type::Float8; }
 constexpr bool is_string(Type type) { return type == Type::Text || type == Type::Bytea; }
 constexpr bool is_time(Type type) {

@@ -33,6 +33,23 @@ void pgsink_core_stop_threads(void);
 bool pgsink_core_validate(PgsinkOptionOwner owner, const PgsinkOptions* options,
                           bool may_read_files, PgsinkError* error);
 
+// A scalar is one item.
+typedef struct PgsinkArgument {
+  bool is_null;
+  int count;
+  const char* const* items;
+} PgsinkArgument;
+
+// Row after row, with null for NULL. It lasts until the next call returns.
+typedef struct PgsinkResult {
+  size_t count;
+  const char* const* cells;
+} PgsinkResult;
+
+// Runs one of the SQL functions.
+bool pgsink_core_call(const char* function, const PgsinkArgument* arguments, int count,
+                      PgsinkResult* result, PgsinkError* error);
+
 #ifdef __cplusplus
 }
 #endif

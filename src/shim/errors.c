@@ -17,8 +17,7 @@ const char* pgsink_to_utf8(const char* server) {
   return pg_server_to_any(server, (int)strlen(server), PG_UTF8);
 }
 
-// A message must get through even where conversion would fail, or cannot run, as after an error.
-static const char* as_message(const char* text) {
+const char* pgsink_as_message(const char* text) {
   if (text == NULL || text[0] == '\0') return NULL;
   if (GetDatabaseEncoding() == PG_UTF8 && pg_verifymbstr(text, (int)strlen(text), true)) {
     return text;
@@ -49,9 +48,9 @@ void pgsink_host_last_error(PgsinkError* error) {
   MemoryContext previous = MemoryContextSwitchTo(kept_context);
   *error = (PgsinkError){
       .sqlstate = unpack_sql_state(kept_error->sqlerrcode),
-      .message = as_message(kept_error->message),
-      .detail = as_message(kept_error->detail),
-      .hint = as_message(kept_error->hint),
+      .message = pgsink_as_message(kept_error->message),
+      .detail = pgsink_as_message(kept_error->detail),
+      .hint = pgsink_as_message(kept_error->hint),
       .constraint = kept_error->constraint_name,
       .column = kept_error->column_name,
       .from_host = true,
@@ -61,9 +60,9 @@ void pgsink_host_last_error(PgsinkError* error) {
 
 static void emit(int level, const PgsinkError* report) {
   const char* code = report->sqlstate;
-  const char* message = as_message(report->message);
-  const char* detail = as_message(report->detail);
-  const char* hint = as_message(report->hint);
+  const char* message = pgsink_as_message(report->message);
+  const char* detail = pgsink_as_message(report->detail);
+  const char* hint = pgsink_as_message(report->hint);
   ereport(level,
           (code != NULL ? errcode(MAKE_SQLSTATE(code[0], code[1], code[2], code[3], code[4])) : 0,
            errmsg_internal("%s", message != NULL ? message : ""),

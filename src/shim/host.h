@@ -138,8 +138,14 @@ typedef struct PgsinkRelation {
 bool pgsink_host_describe_relation(const char* schema, const char* name, bool for_writing,
                                    PgsinkRelation* relation);
 
-// Bulk insert into a plain table, with its privileges, constraints and indexes.
-bool pgsink_host_insert(uint32_t relation, const int* column_numbers, const PgsinkRows* rows);
+// Bulk insert into a plain table, with its privileges and constraints.
+bool pgsink_host_insert(uint32_t relation, const int* column_numbers, const PgsinkRows* rows,
+                        bool with_indexes);
+
+// Takes a plain table for this transaction alone, if it has never held a row, nobody is using it,
+// and no index but the primary key can reject a row. The caller may then insert without indexes,
+// and must REINDEX before anything reads the table.
+bool pgsink_host_seize_empty(uint32_t relation, bool* seized);
 
 #ifdef __cplusplus
 }

@@ -26,4 +26,5 @@ PGDLLEXPORT void _PG_init(void);  // NOLINT(bugprone-reserved-identifier)
 void _PG_init(void) {
   pgsink_core_start(interrupt_pending);
   pgsink_preloaded = process_shared_preload_libraries_in_progress;
+  if (pgsink_preloaded && !IsBinaryUpgrade) pgsink_register_launcher();
 }

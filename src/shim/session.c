@@ -72,9 +72,11 @@ bool pgsink_host_subtransaction(PgsinkBody body, void* context) {
   MemoryContext memory = CurrentMemoryContext;
   ResourceOwner resources = CurrentResourceOwner;
   if (!begin_subtransaction()) return false;
-  const bool succeeded = body(context) && release_subtransaction();
-  if (!succeeded) roll_back_subtransaction();
+  MemoryContextSwitchTo(CurTransactionContext);  // so that a rollback frees what the body leaves
+  bool succeeded = body(context);
   MemoryContextSwitchTo(memory);
+  succeeded = succeeded && release_subtransaction();
+  if (!succeeded) roll_back_subtransaction();
   CurrentResourceOwner = resources;
   return succeeded;
 }

@@ -32,6 +32,10 @@ void pgsink_raise(const PgsinkError* error) __attribute__((noreturn));
 const char* pgsink_to_server(const char* utf8);
 const char* pgsink_to_utf8(const char* server);
 
+// Text for a message, which must get through even where conversion would fail or cannot run, as
+// after an error. Null for an empty one.
+const char* pgsink_as_message(const char* text);
+
 // Empties a context for results that last until the next call, and switches to it.
 void pgsink_use_scratch(void);
 
@@ -40,5 +44,7 @@ void pgsink_use_scratch(void);
 void pgsink_prepare_process(void);
 
 void pgsink_describe_type(Oid oid, int32 typmod, PgsinkType* type);
+
+void pgsink_register_launcher(void);
 
 extern bool pgsink_preloaded;

@@ -48,7 +48,8 @@ SourceChanged::SourceChanged(const std::string& path)
 
 void Snapshot::Close::operator()(sqlite3* connection) const { sqlite3_close_v2(connection); }
 
-Snapshot::Snapshot(const std::string& path) : path_(real_path(path)) {
+Snapshot::Snapshot(const std::string& path, const std::atomic<bool>* stop)
+    : path_(real_path(path)), stop_(stop) {
   require_readable(path);
   open();
 }
@@ -152,13 +153,17 @@ bool Snapshot::is_wal() {
   return mode.step() && mode.column(0).bytes == "wal";
 }
 
+bool Snapshot::has_writer() const { return shares_shm(handle()); }
+
 int64_t Snapshot::data_version() {
   Statement version(*this, "PRAGMA data_version");
   version.step();
   return version.column(0).integer;
 }
 
-bool Snapshot::must_stop() const { return abandoned_ || interrupt_pending(); }
+bool Snapshot::must_stop() const {
+  return abandoned_ || (stop_ != nullptr && *stop_) || interrupt_pending();
+}
 
 bool Snapshot::keep_waiting() const {
   if (must_stop() || std::chrono::steady_clock::now() > give_up_at_) return false;

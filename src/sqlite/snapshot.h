@@ -23,7 +23,8 @@ class SourceChanged : public Error {
 // One thread at a time may use it. Its queries can call pgsink_instant(x), which is instant_of().
 class Snapshot {
  public:
-  explicit Snapshot(const std::string& path);
+  // Setting `stop` has the effect of abandon().
+  explicit Snapshot(const std::string& path, const std::atomic<bool>* stop = nullptr);
   ~Snapshot();
   Snapshot(const Snapshot&) = delete;
   Snapshot& operator=(const Snapshot&) = delete;
@@ -40,6 +41,8 @@ class Snapshot {
   void abandon() { abandoned_ = true; }
 
   bool is_wal();
+  // Whether another process has the WAL database open.
+  bool has_writer() const;
   bool is_utf8() const { return utf8_; }
   const std::string& path() const { return path_; }
   sqlite3* handle() const { return connection_.get(); }
@@ -60,6 +63,7 @@ class Snapshot {
   int64_t data_version();
 
   std::string path_;
+  const std::atomic<bool>* stop_;
   std::atomic<bool> abandoned_ = false;
   std::chrono::steady_clock::time_point give_up_at_;
   bool utf8_ = false;

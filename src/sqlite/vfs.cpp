@@ -22,11 +22,18 @@ struct File {
   const char* name;
   bool is_wal;
   Shm shm;
+  bool shm_is_live;
 };
 
 sqlite3_vfs* system_vfs = nullptr;
 
 File& file_of(sqlite3_file* file) { return *reinterpret_cast<File*>(file); }
+
+File& file_of(sqlite3* connection, int which) {
+  sqlite3_file* file = nullptr;
+  sqlite3_file_control(connection, "main", which, &file);
+  return file_of(file);
+}
 
 bool is_missing(const char* path) { return access(path, F_OK) != 0 && errno == ENOENT; }
 
@@ -73,7 +80,9 @@ int map_shm(sqlite3_file* file, int region, int size, int /*extend*/, void volat
     sqlite3_free(path);
   }
   if (database.shm == Shm::Real) {
-    return forward<&sqlite3_io_methods::xShmMap>(file, region, size, 0, mapping);
+    const int code = forward<&sqlite3_io_methods::xShmMap>(file, region, size, 0, mapping);
+    database.shm_is_live = code != SQLITE_READONLY_CANTINIT;
+    return code;
   }
   *mapping = nullptr;
   return SQLITE_READONLY_CANTINIT;  // SQLite then builds the index in private memory
@@ -153,12 +162,13 @@ const char* read_only_vfs() {
 }
 
 bool reads_without_shm(sqlite3* connection) {
-  sqlite3_file* database = nullptr;
-  sqlite3_file_control(connection, "main", SQLITE_FCNTL_FILE_POINTER, &database);
-  if (file_of(database).shm == Shm::Undecided) return false;
-  sqlite3_file* wal = nullptr;
-  sqlite3_file_control(connection, "main", SQLITE_FCNTL_JOURNAL_POINTER, &wal);
-  return file_of(database).shm == Shm::Absent || file_of(wal).real == nullptr;
+  const Shm shm = file_of(connection, SQLITE_FCNTL_FILE_POINTER).shm;
+  if (shm == Shm::Undecided) return false;
+  return shm == Shm::Absent || file_of(connection, SQLITE_FCNTL_JOURNAL_POINTER).real == nullptr;
+}
+
+bool shares_shm(sqlite3* connection) {
+  return file_of(connection, SQLITE_FCNTL_FILE_POINTER).shm_is_live;
 }
 
 }  // namespace pgsink

@@ -13,4 +13,7 @@ const char* read_only_vfs();
 // that starts later from checkpointing under it.
 bool reads_without_shm(sqlite3* connection);
 
+// True when another process keeps the -shm up to date.
+bool shares_shm(sqlite3* connection);
+
 }  // namespace pgsink

@@ -26,6 +26,10 @@ enum class Type : uint8_t {
   Other,     // a text Datum; empty text is NULL
 };
 
+constexpr bool is_integer(Type type) {
+  return type == Type::Int2 || type == Type::Int4 || type == Type::Int8;
+}
+
 // The type for a column that SQLite declares as `declared`.
 Type type_for_declaration(std::string_view declared);
 

@@ -1,0 +1,69 @@
+#include "api/call.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "host/boundary.h"
+
+namespace pgsink::api {
+
+std::optional<std::string> Arguments::text(size_t position) const {
+  if (given_[position].is_null) return std::nullopt;
+  return given_[position].items[0];
+}
+
+std::optional<bool> Arguments::optional_flag(size_t position) const {
+  const std::optional<std::string> value = text(position);
+  return value ? std::optional(*value == "t") : std::nullopt;
+}
+
+std::optional<std::vector<std::string>> Arguments::list(size_t position) const {
+  const PgsinkArgument& given = given_[position];
+  if (given.is_null) return std::nullopt;
+  return std::vector<std::string>(given.items, given.items + given.count);
+}
+
+std::string Arguments::required(size_t position, const char* name) const {
+  if (given_[position].is_null) {
+    throw Error(sqlstate::kInvalidParameter, fmt::format("the argument \"{}\" is NULL", name),
+                "Give it a value.");
+  }
+  return given_[position].items[0];
+}
+
+Server Arguments::server() const { return servers_to_run(required(0, "server")).front(); }
+
+}  // namespace pgsink::api
+
+bool pgsink_core_call(const char* function, const PgsinkArgument* arguments, int count,
+                      PgsinkResult* result, PgsinkError* error) {
+  namespace api = pgsink::api;
+  static api::Result kept;
+  static std::vector<const char*> cells;
+  return pgsink::enter_core(error, [&] {
+    static const std::map<std::string_view, api::Function*> kFunctions = {
+        {"pgsink_backfill", api::backfill},
+        {"pgsink_configure", api::configure},
+        {"pgsink_doctor", api::doctor},
+        {"pgsink_follow", api::follow},
+        {"pgsink_metrics", api::metrics},
+        {"pgsink_migrate", api::migrate},
+        {"pgsink_pause", api::pause},
+        {"pgsink_progress_rows", api::progress_rows},
+        {"pgsink_reload", api::reload},
+        {"pgsink_run", api::run},
+        {"pgsink_status_rows", api::status_rows},
+        {"pgsink_stop", api::stop},
+        {"pgsink_sync", api::sync},
+        {"pgsink_table_status_rows", api::table_status_rows},
+        {"pgsink_verify", api::verify},
+    };
+    api::Result fresh;
+    kFunctions.at(function)(api::Arguments({arguments, static_cast<size_t>(count)}), fresh);
+    kept = std::move(fresh);
+    cells.clear();
+    for (const api::Cell& cell : kept.cells) cells.push_back(cell ? cell->c_str() : nullptr);
+    *result = {cells.size(), cells.data()};
+  });
+}

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "shim/core.h"
+#include "target/server.h"
+
+// The SQL functions, as the core sees them: text in, text out.
+namespace pgsink::api {
+
+class Arguments {
+ public:
+  explicit Arguments(std::span<const PgsinkArgument> given) : given_(given) {}
+
+  std::optional<std::string> text(size_t position) const;
+  std::optional<bool> optional_flag(size_t position) const;
+  bool flag(size_t position) const { return optional_flag(position).value_or(false); }
+  std::optional<std::vector<std::string>> list(size_t position) const;
+
+  // Throws for NULL.
+  std::string required(size_t position, const char* name) const;
+  // The first argument, which must name a server that the caller may run.
+  Server server() const;
+
+ private:
+  std::span<const PgsinkArgument> given_;
+};
+
+using Cell = std::optional<std::string>;
+
+struct Result {
+  void add(std::initializer_list<Cell> row) { cells.insert(cells.end(), row); }
+
+  std::vector<Cell> cells;
+};
+
+inline Cell number(int64_t value) { return std::to_string(value); }
+inline Cell unless_empty(const std::string& text) { return text.empty() ? Cell() : text; }
+
+using Function = void(const Arguments&, Result&);
+
+Function backfill, configure, doctor, migrate, reload, stop, sync, verify;  // passes.cpp
+Function follow, pause, run;                                                // following.cpp
+Function metrics, progress_rows, status_rows, table_status_rows;            // watching.cpp
+
+}  // namespace pgsink::api

@@ -1,0 +1,98 @@
+#include "api/call.h"
+#include "config/configure.h"
+#include "pass/doctor.h"
+#include "pass/pass.h"
+#include "target/migration.h"
+
+namespace pgsink::api {
+namespace {
+
+constexpr host::Oid kReadServerFiles = 4569;  // the role pg_read_server_files
+
+PassResult run_once(const Server& server, const PassRequest& request) {
+  return run_pass(server, *replicator_for(server), request);
+}
+
+}  // namespace
+
+void sync(const Arguments& arguments, Result& result) {
+  const PassRequest request{.depth = arguments.flag(2) ? Depth::Quick : Depth::Full,
+                            .tables = arguments.list(1)};
+  int64_t changed = 0;
+  for (const Server& server : servers_to_run(arguments.text(0))) {
+    const PassResult pass = run_once(server, request);
+    changed += pass.total(&Tally::written);
+    if (!arguments.flag(3)) continue;
+    for (const TableResult& table : pass.tables) host::notice(summary(table));
+  }
+  result.add({number(changed)});
+}
+
+void backfill(const Arguments& arguments, Result& result) {
+  const PassResult pass = run_once(
+      arguments.server(),
+      {.depth = Depth::Sweep, .tables = arguments.list(1), .migrate = arguments.optional_flag(2)});
+  result.add({number(pass.total(&Tally::written))});
+}
+
+void verify(const Arguments& arguments, Result& result) {
+  const PassResult pass =
+      run_once(arguments.server(),
+               {.depth = Depth::Sweep, .tables = arguments.list(1), .dry_run = !arguments.flag(2)});
+  for (const auto& [table, tally] : pass.tables) {
+    result.add({table, number(tally.source_rows), number(tally.missing), number(tally.different),
+                number(tally.extra)});
+  }
+}
+
+void reload(const Arguments& arguments, Result& result) {
+  const PassResult pass = pgsink::reload(arguments.server(), arguments.text(1), arguments.flag(2));
+  result.add({number(pass.total(&Tally::written))});
+}
+
+void stop(const Arguments& arguments, Result& /*result*/) { pgsink::stop(arguments.server()); }
+
+void migrate(const Arguments& arguments, Result& result) {
+  const Server server = arguments.server();
+  server.as_owner([&] {
+    const Plan plan = replicator_for(server)->plan();
+    plan.require_usable();
+    const TablePlans tables = select_tables(plan, arguments.list(1));
+    const bool dry_run = arguments.flag(2);
+    const Target found(server, Intent::Read);
+    // Before any table is locked, as a pass does it, or the two could deadlock.
+    if (!dry_run && found.sources) lock_source_state(found);
+    const Migration migration(found, tables);
+    for (const MigrationStep& step : migration.steps()) {
+      result.add({step.table->name, std::string(action_name(step.action)), step.detail});
+    }
+    if (dry_run || migration.has(MigrationStep::Action::Blocked)) return;
+    const Target target(server, Intent::Write);
+    lock_source_state(target);
+    claim_and_migrate(target, tables, true);
+  });
+}
+
+void doctor(const Arguments& arguments, Result& result) {
+  constexpr const char* kSeverities[] = {"error", "warning", "info"};
+  for (const Server& server : servers_to_run(arguments.text(0))) {
+    for (const Finding& finding : pgsink::doctor(server)) {
+      result.add({server.name(), kSeverities[static_cast<size_t>(finding.severity)],
+                  unless_empty(finding.table), finding.message, unless_empty(finding.hint)});
+    }
+  }
+}
+
+void configure(const Arguments& arguments, Result& /*result*/) {
+  const std::string name = arguments.required(0, "server");
+  std::optional<Options> present;
+  for (const Server& server : all_servers()) {
+    if (server.name() == name) present = arguments.server().options;
+  }
+  const host::Oid caller = host::session().user;
+  const std::string statement = configure_statement(name, arguments.required(1, "yaml"), present,
+                                                    host::has_rights_of(caller, kReadServerFiles));
+  if (!statement.empty()) host::Query(statement).once().run();
+}
+
+}  // namespace pgsink::api

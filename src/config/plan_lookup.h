@@ -1,0 +1,38 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+
+#include "config/plan.h"
+
+namespace pgsink {
+
+template <typename Predicate>
+std::optional<size_t> column_where(const TablePlan& table, Predicate matches) {
+  const auto found = std::ranges::find_if(table.columns, matches);
+  if (found == table.columns.end()) return std::nullopt;
+  return static_cast<size_t>(found - table.columns.begin());
+}
+
+inline std::optional<size_t> column_index(const TablePlan& table, ColumnPlan::Origin origin) {
+  return column_where(table, [&](const ColumnPlan& column) { return column.origin == origin; });
+}
+
+// The column that replicates this one of the source.
+inline std::optional<size_t> column_index(const TablePlan& table, const std::string& source_name) {
+  return column_where(table, [&](const ColumnPlan& column) {
+    return column.origin == ColumnPlan::Origin::Source && column.source_name == source_name;
+  });
+}
+
+inline bool is_key(const TablePlan& table, size_t column) {
+  return std::ranges::find(table.key, column) != table.key.end();
+}
+
+// Whether an extra field has such a placeholder.
+inline bool uses(const ColumnPlan& column, TemplatePart::Form form) {
+  return std::ranges::find(column.parts, form, &TemplatePart::form) != column.parts.end();
+}
+
+}  // namespace pgsink

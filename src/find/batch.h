@@ -1,0 +1,62 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "find/blocks.h"
+#include "host/rows.h"
+#include "values/convert.h"
+
+namespace pgsink {
+
+enum class Presence : uint8_t { Selected, FilteredOut, Gone };
+
+// What is known of one row of a batch. The text lives in the batch's arena.
+struct RowFacts {
+  std::string_view key;
+  int64_t rowid = 0;
+  uint64_t hash = 0;
+  Presence presence = Presence::Selected;
+  bool odd_key = false;
+  bool known_absent = false;  // from the target, so it need not be looked up
+  bool unsettled = false;     // known only of a row that is filtered out
+
+  Outcome outcome = Outcome::Clean;
+  bool key_refused = false;
+  std::string_view problem;
+  std::string_view row_data;  // for the quarantine; empty where the row was not described
+  std::string_view hex_columns;
+
+  // Set when the batch is applied.
+  bool disturbed = false;  // the target or the quarantine was written
+
+  // The first refusal stands, and outranks any repair.
+  void note(Outcome new_outcome, std::string_view what, Arena& arena) {
+    if (new_outcome <= outcome) return;
+    outcome = new_outcome;
+    problem = varlena_payload(varlena_datum(what, arena));
+  }
+
+  void refuse_collision(Arena& arena) {
+    note(Outcome::Refused, "its key converts to the same value as another row's", arena);
+    key_refused = true;
+  }
+};
+
+// Converted rows on their way from a reader to the target.
+struct Batch {
+  explicit Batch(std::vector<uint32_t> types) : rows(std::move(types)) {}
+
+  void clear() {
+    rows.clear();
+    facts.clear();
+    blocks.clear();
+  }
+
+  Rows rows;
+  std::vector<RowFacts> facts;
+  std::vector<Block> blocks;  // those that ended within it
+};
+
+}  // namespace pgsink

@@ -1,0 +1,124 @@
+#include "find/row_builder.h"
+
+#include <fmt/core.h>
+
+#include "base/limits.h"
+#include "config/plan_lookup.h"
+#include "find/compress.h"
+#include "find/extra_field.h"
+#include "find/key.h"
+#include "find/row_data.h"
+
+namespace pgsink {
+namespace {
+
+using Origin = ColumnPlan::Origin;
+
+std::string_view keep(std::string_view text, Batch& batch) {
+  return varlena_payload(varlena_datum(text, batch.rows.arena));
+}
+
+}  // namespace
+
+RowBuilder::RowBuilder(const RowShape& shape) : shape_(shape), plan_(*shape.plan) {
+  const auto add_constant = [&](size_t column, const RawValue& value) {
+    constants_.emplace_back(column, convert(value, shape.forms[column], constants_arena_));
+  };
+  for (size_t i = 0; i < plan_.columns.size(); ++i) {
+    const ColumnPlan& column = plan_.columns[i];
+    std::string rendered;
+    if (column.origin == Origin::Instance) {
+      add_constant(i, RawValue::of_text(shape.instance));
+    } else if (column.origin == Origin::DeletedAt) {
+      deleted_at_ = i;
+    } else if (column.origin == Origin::Extra && uses(column, TemplatePart::Form::Row)) {
+      templated_.push_back(i);
+    } else if (column.origin == Origin::Extra) {
+      add_constant(i, extra_value(shape, i, {}, rendered));
+    } else if (!is_key(plan_, i)) {
+      sourced_.push_back(i);
+    }
+  }
+}
+
+void RowBuilder::add(std::span<const RawValue> values, RowFacts& facts, Batch& batch) const {
+  const size_t row = batch.rows.add();
+  set_key(values, facts, batch);
+  const bool selected = facts.presence == Presence::Selected;
+  if (!selected && deleted_at_) batch.rows.set(row, *deleted_at_, static_cast<Datum>(shape_.now));
+  const bool stays_in_archive = facts.presence == Presence::FilteredOut && !facts.known_absent &&
+                                plan_.deletes != Deletes::Mirror;
+  if (!selected && !stays_in_archive) return;
+
+  const size_t used_before = batch.rows.arena.used();
+  set_others(values, facts, batch);
+  if (facts.known_absent) {
+    compress_row(batch.rows, row, shape_.lz4_columns, batch.rows.arena.used() - used_before);
+  }
+}
+
+Outcome RowBuilder::set(size_t column, const RawValue& value, RowFacts& facts, Batch& batch) const {
+  if (value.storage == Storage::Null) return Outcome::Clean;
+  const Converted converted =
+      value.bytes.size() > limits::kValueBytes
+          ? Converted{.outcome = Outcome::Refused, .problem = "is larger than 256 MB"}
+          : convert(value, shape_.forms[column], batch.rows.arena);
+  batch.rows.set(batch.rows.size() - 1, column, converted.datum, converted.is_null);
+  if (converted.outcome > facts.outcome) {
+    facts.note(converted.outcome,
+               fmt::format("column {}: {} {}", plan_.columns[column].name,
+                           shape_.ascii_quarantine ? "the value" : pgsink::describe(value),
+                           converted.problem),
+               batch.rows.arena);
+  }
+  return converted.outcome;
+}
+
+void RowBuilder::set_key(std::span<const RawValue> values, RowFacts& facts, Batch& batch) const {
+  const auto refuse = [&](size_t column, std::string_view why) {
+    facts.note(Outcome::Refused, fmt::format("key column {} {}", plan_.columns[column].name, why),
+               batch.rows.arena);
+    facts.key_refused = true;
+  };
+  for (const size_t column : plan_.key) {
+    if (facts.key.size() > limits::kKeyBytes) {
+      refuse(column, fmt::format("makes the key longer than {} bytes", limits::kKeyBytes));
+    } else if (set(column, values[column], facts, batch) != Outcome::Clean) {
+      refuse(column, "would need repair");
+    } else if (batch.rows[batch.rows.size() - 1].is_null(column)) {
+      refuse(column, "is NULL");
+    }
+    if (facts.key_refused || !shape_.keys_can_be_plain ||
+        !is_plain(values[column], shape_.forms[column])) {
+      facts.odd_key = true;
+    }
+  }
+}
+
+void RowBuilder::set_others(std::span<const RawValue> values, RowFacts& facts, Batch& batch) const {
+  const size_t row = batch.rows.size() - 1;
+  for (const auto& [column, value] : constants_) {
+    batch.rows.set(row, column, value.datum, value.is_null);
+  }
+  size_t bytes = 0;
+  for (const size_t column : sourced_) {
+    bytes += values[column].bytes.size();
+    if (bytes > limits::kRowBytes) {
+      facts.note(Outcome::Refused, "the row is larger than 768 MB", batch.rows.arena);
+      return;
+    }
+    set(column, values[column], facts, batch);
+  }
+  std::string rendered;
+  for (const size_t column : templated_) {
+    set(column, extra_value(shape_, column, values, rendered), facts, batch);
+  }
+}
+
+void RowBuilder::describe(std::span<const RawValue> values, RowFacts& facts, Batch& batch) const {
+  const RowData data = row_data(plan_, values, shape_.ascii_quarantine);
+  facts.row_data = keep(data.object, batch);
+  facts.hex_columns = keep(data.hex_columns, batch);
+}
+
+}  // namespace pgsink

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "find/row_builder.h"
+#include "find/source_rows.h"
+#include "find/survey.h"
+
+namespace pgsink {
+
+// One row to read again.
+struct Locator {
+  std::string key;
+  std::optional<int64_t> rowid;  // finds it even where its key is odd
+  bool collides = false;
+};
+
+// Which rows to read, and what is known of them beforehand.
+struct Selection {
+  // These rows, or else the range. One that is not found is reported as gone.
+  std::optional<std::vector<Locator>> locators;
+  RowidSpan range;
+  std::optional<std::chrono::steady_clock::time_point> stop_at;
+
+  // The target holds no row at all, or none whose key, which is its rowid, is higher than this.
+  bool all_absent = false;
+  std::optional<int64_t> absent_above;
+
+  // Odd keys can be checked for collisions only when the whole table is read.
+  bool takes_odd_keys = false;
+  bool cuts_blocks = false;
+  bool describes_all = false;
+
+  // Rows that are already in the target with these hashes are passed over.
+  const RowHashes* unchanged = nullptr;
+  RowHashes* seen = nullptr;
+};
+
+struct ReadSummary {
+  std::optional<int64_t> highest_cursor;
+  std::optional<int64_t> stopped_after;  // the last rowid read, if time ran out
+  bool met_odd_key = false;
+};
+
+// Reads and converts the selection, and passes the batches to `consume` on the calling thread.
+// From the second batch on, a thread of its own reads ahead, so `consume` must leave the snapshot
+// alone.
+ReadSummary read_rows(Snapshot& snapshot, const RowShape& shape, const Selection& selection,
+                      const std::function<void(Batch&)>& consume);
+
+}  // namespace pgsink

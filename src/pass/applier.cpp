@@ -1,0 +1,245 @@
+#include "pass/applier.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/bytes.h"
+#include "base/hash.h"
+#include "config/plan_lookup.h"
+#include "find/key.h"
+#include "pass/adapt.h"
+
+namespace pgsink {
+namespace {
+
+// Each set of columns is a statement to plan, so past this many, updates set every column.
+constexpr size_t kMostUpdateShapes = 32;
+
+bool is_volatile(const ColumnPlan& column) { return uses(column, TemplatePart::Form::Now); }
+
+bool covers(const RowidSpan& range, int64_t rowid) {
+  return rowid >= range.first.value_or(rowid) && rowid <= range.last.value_or(rowid);
+}
+
+std::string row_key(const RowFacts& facts) {
+  const std::string text = key_text(facts.key, !host::session().utf8);
+  if (!facts.odd_key || !facts.key_refused) return text;
+  // Such a key does not tell its row from others.
+  return facts.rowid != 0 ? fmt::format("{} (rowid {})", text, facts.rowid)
+                          : fmt::format("{} ({:016x})", text, hash_bytes(facts.key));
+}
+
+}  // namespace
+
+ArchiveConflict::ArchiveConflict(const std::string& table, int64_t id)
+    : Error(sqlstate::kNotInPrerequisiteState,
+            fmt::format("Row {} of {} is not the row that was copied under that id.", id, table)) {}
+
+void Applier::apply(Batch& batch, Round round, bool adapted) {
+  host::check_interrupts();
+  if (batch.facts.empty()) return;
+  if (!adapted) adapt_batch(table_, batch);
+  if (round == Round::First) refuse_collisions(batch);
+  compare(batch);
+
+  std::vector<uint32_t> writes;
+  for (uint32_t row = 0; row < batch.facts.size(); ++row) {
+    decide(batch, row, round);
+    if (verdicts_[row].write != Write::None) writes.push_back(row);
+  }
+  if (quarantine_ == nullptr) return;
+  write(batch, writes);
+  const bool has_entries = !quarantine_->is_empty();
+  for (uint32_t row = 0; row < batch.facts.size(); ++row) {
+    RowFacts& facts = batch.facts[row];
+    if (has_entries || facts.outcome != Outcome::Clean) settle(facts, verdicts_[row]);
+  }
+}
+
+void Applier::forget_rows() {
+  odd_keys_met_ = {};
+  unmarked_rows_met_ = 0;
+  retries.clear();
+}
+
+uint64_t Applier::key_hash(std::span<const Datum> key) const {
+  std::string image;
+  for (size_t part = 0; part < key.size(); ++part) {
+    append_sized(image, table_.type(table_.plan().key[part]).bytes(key[part]));
+  }
+  return hash_bytes(image);
+}
+
+bool Applier::has_met_key(std::span<const Datum> key) const {
+  return !odd_keys_met_.empty() && odd_keys_met_.contains(key_hash(key));
+}
+
+void Applier::refuse_collisions(Batch& batch) {
+  std::vector<Datum> key;
+  for (size_t row = 0; row < batch.facts.size(); ++row) {
+    RowFacts& facts = batch.facts[row];
+    if (!facts.odd_key || facts.key_refused) continue;
+    key.clear();
+    for (const size_t column : table_.plan().key) key.push_back(batch.rows[row].values[column]);
+    if (!odd_keys_met_.insert(key_hash(key)).second) facts.refuse_collision(batch.rows.arena);
+  }
+}
+
+void Applier::compare(Batch& batch) {
+  const TablePlan& plan = table_.plan();
+  if (compared_.empty()) {
+    for (size_t column = 0; column < plan.columns.size(); ++column) {
+      const ColumnPlan& planned = plan.columns[column];
+      const bool is_ours =
+          planned.origin == ColumnPlan::Origin::Instance || column == table_.deleted_at();
+      if (!is_ours && !is_volatile(planned)) compared_.push_back(column);
+    }
+  }
+  verdicts_.assign(batch.facts.size(), {});
+  std::vector<uint32_t> sought;
+  for (uint32_t row = 0; row < batch.facts.size(); ++row) {
+    if (!batch.facts[row].known_absent && !batch.facts[row].key_refused) sought.push_back(row);
+  }
+  table_.look_up(batch.rows, sought,
+                 [&](uint32_t row, RowView stored) { compare_row(batch, row, stored); });
+}
+
+void Applier::compare_row(const Batch& batch, uint32_t row, RowView stored) {
+  const RowFacts& facts = batch.facts[row];
+  const RowView wanted = batch.rows[row];
+  const auto differs = [&](size_t column) {
+    if (wanted.nulls[column] || stored.nulls[column])
+      return wanted.nulls[column] != stored.nulls[column];
+    const ColumnType& type = table_.type(column);
+    return type.bytes(wanted.values[column]) != type.bytes(stored.values[column]);
+  };
+  // Equal but spelled otherwise, as 1.0 and 1.00 are: that is another row's key.
+  if (facts.odd_key && std::ranges::any_of(table_.plan().key, differs)) return;
+
+  Verdict& verdict = verdicts_[row];
+  verdict.exists = true;
+  verdict.marked = table_.deleted_at() && !stored.is_null(*table_.deleted_at());
+  const bool has_values =
+      facts.presence == Presence::Selected ||
+      (facts.presence == Presence::FilteredOut && table_.plan().deletes != Deletes::Mirror);
+  if (!has_values || facts.outcome == Outcome::Refused) return;
+  std::ranges::copy_if(compared_, std::back_inserter(verdict.differing), differs);
+
+  if (verdict.differing.empty() || !covers(guard.rowids, facts.rowid)) return;
+  for (const size_t column : guard.immutable_columns) {
+    if (!stored.is_null(column) && differs(column)) {
+      throw ArchiveConflict(table_.plan().name, facts.rowid);
+    }
+  }
+}
+
+void Applier::decide(const Batch& batch, uint32_t row, Round round) {
+  const RowFacts& facts = batch.facts[row];
+  Verdict& verdict = verdicts_[row];
+  const Deletes deletes = table_.plan().deletes;
+  const bool selected = facts.presence == Presence::Selected;
+  const bool refused = facts.outcome == Outcome::Refused;
+  const bool wrongly_marked = deletes == Deletes::Mark && verdict.marked == selected;
+  if (verdict.exists && wrongly_marked) verdict.differing.push_back(table_.deleted_at().value());
+
+  if (!verdict.exists) {
+    if (selected && !refused) verdict.write = Write::Insert;
+  } else if (!selected && deletes == Deletes::Mirror) {
+    verdict.write = Write::Delete;
+  } else if (!verdict.differing.empty() && !(selected && refused)) {
+    verdict.write = Write::Update;
+  }
+
+  if (round != Round::First) return;
+  if (verdict.exists && !verdict.marked) ++unmarked_rows_met_;
+  if (selected) ++tally.source_rows;
+  if (selected && !verdict.exists) {
+    ++tally.missing;
+  } else if (!selected && (verdict.write == Write::Delete || (verdict.exists && wrongly_marked))) {
+    ++tally.extra;
+  } else if (verdict.write == Write::Update || (verdict.exists && refused)) {
+    ++tally.different;
+  }
+}
+
+// Halves the rows until the ones that the table rejects stand alone.
+void Applier::write(Batch& batch, Picks rows) {
+  if (rows.empty()) return;
+  try {
+    host::subtransaction([&] { write_all(batch, rows); });
+  } catch (const HostError& error) {
+    if (!table_.is_fault_of_row(error)) throw;
+    if (rows.size() > 1) {
+      write(batch, rows.first(rows.size() / 2));
+      write(batch, rows.subspan(rows.size() / 2));
+    } else if (batch.facts[rows[0]].key.empty()) {
+      throw;  // a stored row that cannot be deleted, and that no key would find again
+    } else {
+      batch.facts[rows[0]].note(Outcome::Refused, error.message, batch.rows.arena);
+    }
+    return;
+  }
+  tally.written += static_cast<int64_t>(rows.size());
+  for (const uint32_t row : rows) batch.facts[row].disturbed = true;
+}
+
+void Applier::write_all(const Batch& batch, Picks rows) {
+  std::vector<uint32_t> inserts;
+  for (const uint32_t row : rows) {
+    const Verdict& verdict = verdicts_[row];
+    if (verdict.write == Write::Insert) inserts.push_back(row);
+    if (verdict.write == Write::Delete) table_.remove(batch.rows[row]);
+    if (verdict.write == Write::Update) {
+      table_.update(batch.rows[row], columns_to_update(batch.facts[row], verdict));
+    }
+  }
+  table_.insert(batch.rows, inserts);
+}
+
+// Only what differs, so that a new cost does not store the prompt beside it again.
+std::vector<size_t> Applier::columns_to_update(const RowFacts& facts, const Verdict& verdict) {
+  if (facts.presence == Presence::Gone || facts.outcome == Outcome::Refused)
+    return verdict.differing;
+  if (update_shapes_.size() < kMostUpdateShapes) update_shapes_.insert(verdict.differing);
+  const bool sets_all = !update_shapes_.contains(verdict.differing);
+  const TablePlan& plan = table_.plan();
+  std::vector<size_t> columns;
+  for (size_t column = 0; column < plan.columns.size(); ++column) {
+    if (std::ranges::binary_search(verdict.differing, column) ||
+        is_volatile(plan.columns[column]) ||
+        (sets_all && std::ranges::binary_search(compared_, column) && !is_key(plan, column))) {
+      columns.push_back(column);
+    }
+  }
+  return columns;
+}
+
+// Brings the row's quarantine entry into line.
+void Applier::settle(RowFacts& facts, const Verdict& verdict) {
+  const Deletes deletes = table_.plan().deletes;
+  const bool refused = facts.outcome == Outcome::Refused;
+  const bool write_failed = verdict.write != Write::None && !facts.disturbed;
+  const bool stays = verdict.exists && deletes != Deletes::Mirror;
+  const bool concerns_target = facts.presence == Presence::Selected || write_failed ||
+                               (facts.presence == Presence::FilteredOut && stays);
+  if (!concerns_target) {
+    facts.outcome = Outcome::Clean;
+    if (facts.key.empty()) return;
+    const bool archives = facts.presence == Presence::Gone && deletes == Deletes::Keep;
+    facts.disturbed |= quarantine_->row_deleted(row_key(facts), stays, archives);
+  } else if (facts.outcome == Outcome::Clean) {
+    facts.disturbed |= quarantine_->clear(row_key(facts));
+  } else if (facts.row_data.empty()) {
+    const bool by_rowid = facts.odd_key && !table_.plan().source.rowid_name.empty();
+    retries.push_back({std::string(facts.key), by_rowid ? std::optional(facts.rowid) : std::nullopt,
+                       facts.key_refused});
+  } else if (quarantine_->record({row_key(facts), std::string(facts.problem), facts.row_data,
+                                  facts.hex_columns, !refused,
+                                  facts.odd_key && facts.key_refused})) {
+    facts.disturbed = true;
+    if (refused) ++tally.quarantined;
+  }
+}
+
+}  // namespace pgsink

@@ -1,0 +1,216 @@
+#include "pass/file_replicator.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "follow/file_pacer.h"
+#include "pass/replacement.h"
+#include "sqlite/reflect.h"
+
+namespace pgsink {
+namespace {
+
+constexpr int kAttempts = 4;
+
+bool is_wanted(const PassRequest& request, const std::string& table) {
+  return !request.tables || std::ranges::count(*request.tables, table) > 0;
+}
+
+template <typename Tables>
+auto* find_table(Tables& tables, const std::string& source_name) {
+  const auto found = std::ranges::find_if(
+      tables, [&](const TablePass& table) { return table.plan().source.name == source_name; });
+  return found == tables.end() ? nullptr : &*found;
+}
+
+std::vector<TableSurvey> prepare_surveys(std::deque<TablePass>& passes) {
+  std::vector<TableSurvey> surveys;
+  for (TablePass& table : passes) {
+    if (std::optional<TableSurvey> survey = table.prepare_survey())
+      surveys.push_back(std::move(*survey));
+  }
+  return surveys;
+}
+
+// A row that a foreign key or unique index rejected may fit once the other rows are in.
+void retry_rejected_rows(std::deque<TablePass>& passes) {
+  for (bool progress = true; progress;) {
+    progress = false;
+    for (TablePass& table : passes) progress |= table.retry(false);
+  }
+  for (TablePass& table : passes) table.retry(true);
+}
+
+Tally count_absent_table(Snapshot& snapshot, const TablePlan& plan) {
+  SourceRows rows(snapshot, plan, SourceRows::By::Range);
+  rows.seek({});
+  int64_t selected = 0;
+  while (rows.next()) selected += rows.selected ? 1 : 0;
+  return {.source_rows = selected, .missing = selected};
+}
+
+}  // namespace
+
+void FileReplicator::replan(Snapshot& snapshot) {
+  std::shared_ptr<const SourceSchema> schema = reflect(snapshot);
+  if (schema == schema_) return;
+  plan_ = make_plan(server_.settings, *schema);
+  schema_ = std::move(schema);
+}
+
+Plan FileReplicator::plan() {
+  Snapshot snapshot(server_.settings.database);
+  replan(snapshot);
+  return plan_;
+}
+
+std::unique_ptr<Pacer> FileReplicator::pacer() {
+  return std::make_unique<FilePacer>(server_.settings, *this);
+}
+
+PassResult FileReplicator::pass(const Target& target, SourceState& state,
+                                const PassRequest& request) {
+  if (std::exchange(passes_known_, state.passes_total + 1) != state.passes_total) {
+    recent_rows_.clear();
+    background_.reset();
+  }
+  const TableStates states = read_table_states(target);
+  // Whatever we wait for while the snapshot is open, the owner's WAL grows.
+  for (const auto& [table, table_state] : states) {
+    if (is_wanted(request, table)) target.find(table);
+  }
+  for (int attempt = 1;; ++attempt) {
+    try {
+      PassResult result;
+      const auto open_and_run = [&] {
+        Opened opened = open(target, states, request);
+        if (host::session().lock_timeout_ms == 0) host::set("lock_timeout", "10s");
+        result = run(target, states, request, opened);
+      };
+      host::subtransaction(open_and_run);
+      return result;
+    } catch (const SourceChanged&) {
+      recent_rows_.clear();
+      background_.reset();
+      if (attempt == kAttempts) throw;
+    } catch (const ArchiveConflict& conflict) {
+      throw replaced_error(server_, conflict.message);
+    }
+  }
+}
+
+// Returns with the target migrated and locked, and a snapshot that began after that.
+FileReplicator::Opened FileReplicator::open(const Target& target, const TableStates& states,
+                                            const PassRequest& request) {
+  const std::string& path = server_.settings.database;
+  const bool may_migrate = request.migrate.value_or(server_.settings.migrate);
+  const auto is_ours = [&](const TablePlan* table) {
+    const auto state = states.find(table->name);
+    return state != states.end() && state->second.server == server_.name();
+  };
+  std::shared_ptr<const SourceSchema> prepared_for;
+  for (;;) {
+    const bool surveys_here = request.depth == Depth::Full && background_ == nullptr;
+    Opened opened{surveys_here ? Snapshot::open_with_twin(path) : std::make_unique<Snapshot>(path)};
+    replan(*opened.snapshot);
+    plan_.require_usable();
+    opened.tables = select_tables(plan_, request.tables);
+
+    if (prepared_for == schema_ || std::ranges::all_of(opened.tables, is_ours)) {
+      Migration migration(target, opened.tables);
+      // A dry run counts the rows of an absent table as missing.
+      const bool usable =
+          request.dry_run ? !migration.has(MigrationStep::Action::AddColumn) : !migration.is_due();
+      migration.require_possible(usable || (may_migrate && !request.dry_run));
+      opened.relations = std::move(migration.relations);
+      if (usable) return opened;
+    }
+    opened.snapshot.reset();
+    if (request.dry_run) {
+      const Migration locks(target, opened.tables);
+    } else {
+      claim_and_migrate(target, opened.tables, may_migrate);
+    }
+    prepared_for = schema_;
+  }
+}
+
+PassResult FileReplicator::run(const Target& target, const TableStates& states,
+                               const PassRequest& request, Opened& opened) {
+  PassContext context{target, *opened.snapshot, request};
+  if (request.piece) context.piece_ends = std::chrono::steady_clock::now() + *request.piece;
+  PassResult result;
+  std::deque<TablePass> passes;
+  for (size_t i = 0; i < opened.tables.size(); ++i) {
+    const TablePlan& table = *opened.tables[i];
+    const auto state = states.find(table.name);
+    if (opened.relations[i]) {
+      passes.emplace_back(context, table, std::move(*opened.relations[i]),
+                          state != states.end() ? state->second : TableState());
+    } else {
+      result.tables.push_back({table.name, count_absent_table(context.snapshot, table)});
+    }
+  }
+  if (!request.dry_run) check_descent(context, states, passes);
+  run_tables(context, passes);
+  retry_rejected_rows(passes);
+  context.snapshot.require_intact();
+  opened.snapshot.reset();
+
+  for (TablePass& table : passes) {
+    if (!request.dry_run) table.finish();
+    result.tables.push_back({table.plan().name, table.tally()});
+    result.unfinished |= table.is_unfinished();
+  }
+  std::ranges::sort(result.tables, {}, &TableResult::table);
+  if (std::exchange(wants_survey_, false)) {
+    background_ =
+        std::make_unique<BackgroundSurvey>(server_.settings.database, prepare_surveys(passes));
+  }
+  return result;
+}
+
+// Every table is asked, also those that this pass leaves out.
+void FileReplicator::check_descent(const PassContext& context, const TableStates& states,
+                                   std::deque<TablePass>& passes) const {
+  const std::vector<TableDescent> descents =
+      trace_descents(context.snapshot, server_, plan_, states);
+  const auto replaced = std::ranges::find(descents, Descent::Replaced, &TableDescent::descent);
+  if (replaced != descents.end() && context.request.reload == Reload::No) {
+    throw replaced_error(server_, replaced->evidence);
+  }
+  for (const TableDescent& table : descents) {
+    if (TablePass* pass = find_table(passes, table.plan->source.name)) {
+      pass->guard_archive(replaced != descents.end() ? Descent::Replaced : table.descent,
+                          table.lineage);
+    }
+  }
+}
+
+void FileReplicator::run_tables(const PassContext& context, std::deque<TablePass>& passes) {
+  const bool full = context.request.depth == Depth::Full;
+  const bool surveyed_earlier = full && background_ != nullptr;
+  std::vector<TableSurvey> surveys;
+  if (surveyed_earlier) {
+    surveys = std::exchange(background_, nullptr)->take_results();
+  } else if (full) {
+    surveys = prepare_surveys(passes);
+    run_surveys(surveys, context.snapshot);
+  }
+  // Parents go first, since their children follow them.
+  for (const bool children : {false, true}) {
+    for (TablePass& table : passes) {
+      const TablePlan& plan = table.plan();
+      if (plan.parent.has_value() != children) continue;
+      const auto survey = std::ranges::find(surveys, plan.name, &TableSurvey::table);
+      table.run({.survey = survey != surveys.end() ? &*survey : nullptr,
+                 .survey_is_older = surveyed_earlier,
+                 .parent = children ? find_table(passes, plan.parent->parent_table) : nullptr,
+                 .recent_rows = &recent_rows_[plan.name]});
+      if (background_ != nullptr && table.changed_blocks()) background_->discard(plan.name);
+    }
+  }
+}
+
+}  // namespace pgsink

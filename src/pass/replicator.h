@@ -1,0 +1,51 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/finding.h"
+#include "config/plan.h"
+#include "follow/pacer.h"
+#include "pass/request.h"
+#include "target/source_state.h"
+
+namespace pgsink {
+
+// The source is no longer the one that the target's positions belong to.
+class NeedsReload : public Error {
+ public:
+  using Error::Error;
+};
+
+// What differs between the kinds of server. It lives for one call, or for as long as a follower's
+// passes succeed and its server stays the same. Its methods run as the server's owner.
+class Replicator {
+ public:
+  Replicator() = default;
+  virtual ~Replicator() = default;
+  Replicator(const Replicator&) = delete;
+  Replicator& operator=(const Replicator&) = delete;
+
+  // Looks at the source as it is now. Changes nothing.
+  virtual Plan plan() = 0;
+
+  // Doctor's checks of the source, beyond those of the plan.
+  virtual void examine(const Target& target, const Plan& plan, Findings& findings) = 0;
+
+  // The caller holds `state`, and stores it afterwards.
+  virtual PassResult pass(const Target& target, SourceState& state, const PassRequest& request) = 0;
+
+  // Drops what pgsink has made on the source, for pgsink_stop and pgsink_reload.
+  virtual void release(const Target& target, SourceState& state) = 0;
+
+  // Tells a follower when to run which pass. It must not outlive this object.
+  virtual std::unique_ptr<Pacer> pacer() = 0;
+};
+
+// Connects to nothing yet. The server must outlive the result.
+std::unique_ptr<Replicator> replicator_for(const Server& server);
+
+}  // namespace pgsink

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace pgsink {
+
+// How hard a pass looks for changes.
+enum class Depth {
+  Recent,  // the selectors, with those that scan a table held to its newest rows
+  Quick,   // the selectors
+  Full,    // the source against the stored digests
+  Sweep,   // the source against the target's real rows
+};
+
+enum class Reload { No, KeepingArchive, Overwriting };
+
+struct PassRequest {
+  Depth depth = Depth::Full;
+  std::optional<std::vector<std::string>> tables;  // all of them if absent
+  std::optional<bool> migrate;                     // overrides the server's option
+  Reload reload = Reload::No;
+  bool dry_run = false;  // counts the differences, and writes nothing
+  // A follower's first load stops after this long, so that what it has can be committed.
+  std::optional<std::chrono::milliseconds> piece;
+};
+
+struct Tally {
+  int64_t source_rows = 0;  // read, and selected by the filters
+  int64_t missing = 0;
+  int64_t different = 0;
+  int64_t extra = 0;
+  int64_t written = 0;
+  int64_t quarantined = 0;  // refused rows whose entry is new or has changed
+};
+
+struct TableResult {
+  std::string table;
+  Tally tally;
+};
+
+struct PassResult {
+  std::vector<TableResult> tables;
+  bool unfinished = false;  // another piece must follow
+  std::chrono::microseconds elapsed{};
+
+  int64_t total(int64_t Tally::*count) const {
+    int64_t sum = 0;
+    for (const TableResult& result : tables) sum += result.tally.*count;
+    return sum;
+  }
+};
+
+}  // namespace pgsink

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "find/lineage.h"
+#include "find/selectors.h"
+#include "pass/applier.h"
+#include "target/ledger.h"
+#include "target/table_state.h"
+
+namespace pgsink {
+
+// What every table of one pass shares.
+struct PassContext {
+  const Target& target;
+  Snapshot& snapshot;
+  const PassRequest& request;
+  std::optional<std::chrono::steady_clock::time_point> piece_ends;
+};
+
+// One table's part in a pass over a SQLite file. Its methods are spread over table_pass.cpp (which
+// way to look), table_select.cpp, table_survey.cpp and table_sweep.cpp (one way each).
+class TablePass {
+ public:
+  TablePass(const PassContext& context, const TablePlan& plan, Relation relation, TableState state);
+  TablePass(const TablePass&) = delete;
+  TablePass& operator=(const TablePass&) = delete;
+
+  const TablePlan& plan() const { return plan_; }
+  const Tally& tally() const { return applier_.tally; }
+  bool is_unfinished() const { return must_sweep_ || state_.loading; }
+  bool changed_blocks() const { return changed_blocks_; }
+
+  // Nothing where a survey would not serve: the table is trusted to its watermark, or is swept.
+  std::optional<TableSurvey> prepare_survey();
+
+  struct Hints {
+    const TableSurvey* survey = nullptr;
+    bool survey_is_older = false;       // than this pass's snapshot
+    const TablePass* parent = nullptr;  // has already run
+    // The rows that the previous pass read and left correct. Replaced by those of this pass.
+    RowHashes* recent_rows = nullptr;
+  };
+
+  // Guards the archive as far as the descent of the source calls for. Precedes run().
+  void guard_archive(Descent descent, const Lineage& lineage);
+  void run(const Hints& hints);
+
+  // Tries the rows that the target rejected again. Returns whether one has landed.
+  // The last time, those that fail go to the quarantine.
+  bool retry(bool last_time);
+
+  // Stores the positions.
+  void finish();
+
+ private:
+  bool is_keyed_by_rowid() const;
+  void read(const Selection& selection, Applier::Round round = Applier::Round::First);
+  void read_keys(const std::vector<std::string>& keys, Selection selection = {});
+  void consume(Batch& batch, Applier::Round round, bool adapted = false);
+  void note_for_ledger(const RowFacts& facts, Applier::Round round);
+  void store_ledger_lists();
+  std::string plain_key(std::span<const Datum> values) const;
+
+  bool select(const Hints& hints);
+  bool rowid_position_holds() const;
+  std::optional<std::vector<std::string>> selected_keys(const Hints& hints, bool only_recent) const;
+  void read_new_rows();
+  void compare_slice(std::optional<int64_t> top);
+  void retry_refused_rows();
+
+  void survey_now();
+  void reconcile(const TableSurvey& survey);
+
+  void sweep();
+  void start_afresh();
+  void report_progress(size_t more_rows);
+  void remove_extra_rows();
+
+  const PassContext& context_;
+  const TablePlan& plan_;
+  TargetTable table_;
+  TableState stored_state_;
+  TableState state_;
+  RowShape shape_;
+  Ledger ledger_;
+  Quarantine quarantine_;
+  Applier applier_;
+
+  bool trusted_;  // to its watermark, so it has no digests
+  bool must_sweep_;
+  bool compares_top_ = false;
+  bool swept_whole_ = false;
+  bool changed_blocks_ = false;
+  bool holds_watermark_ = false;
+  std::optional<RowPosition> top_;
+
+  bool sweeping_ = false;
+  int64_t rows_done_ = 0;
+  std::optional<int64_t> rows_estimated_;
+
+  const RowHashes* expected_ = nullptr;  // while reconciling: what the new blocks say
+  std::set<std::string> recheck_;
+  std::set<std::string> now_waiting_;
+  std::optional<std::set<std::string>> waiting_;  // as stored; only where rows can wait
+  // What the selectors read, for the tables that follow this one.
+  std::optional<std::vector<std::string>> moved_keys_;
+};
+
+}  // namespace pgsink

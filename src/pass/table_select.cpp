@@ -1,0 +1,128 @@
+// Looking by the table's class: cheap, and blind to writes that move no cursor.
+#include <charconv>
+
+#include "config/plan_lookup.h"
+#include "find/key.h"
+#include "pass/table_pass.h"
+
+namespace pgsink {
+namespace {
+
+constexpr int64_t kRecentRows = 256;
+constexpr int64_t kSliceRows = 2000;
+constexpr size_t kMostParentKeys = 5000;
+// Beyond this many new rows, one question to the target saves looking each of them up.
+constexpr uint64_t kManyNewRows = 100;
+
+}  // namespace
+
+// Returns false where only a survey can tell what has changed.
+bool TablePass::select(const Hints& hints) {
+  const Depth depth = context_.request.depth;
+  const bool only_recent = depth == Depth::Recent || hints.survey_is_older;
+  if (state_.odd_keys || plan_.source.rowid_name.empty()) return only_recent && !state_.odd_keys;
+  if (!rowid_position_holds()) return false;
+  if (plan_.table_class == TableClass::Snapshot && !only_recent) return false;
+  holds_watermark_ = depth == Depth::Recent && plan_.table_class == TableClass::Mutable;
+
+  std::optional<std::vector<std::string>> keys = selected_keys(hints, only_recent);
+  if (!keys && !only_recent) return false;
+  RowHashes seen;
+  Selection selection;
+  if (hints.recent_rows != nullptr && !trusted_)
+    selection = {.unchanged = hints.recent_rows, .seen = &seen};
+  if (keys) read_keys(*keys, selection);
+
+  const int64_t missing_before = applier_.tally.missing;
+  read_new_rows();
+  if (hints.recent_rows != nullptr) *hints.recent_rows = std::move(seen);
+  moved_keys_ = std::move(keys);
+  // Such a table is refreshed by deleting its rows and inserting them under new keys.
+  const bool may_hold_duplicates = plan_.deletes == Deletes::Mirror &&
+                                   plan_.table_class == TableClass::OpenRow &&
+                                   applier_.tally.missing > missing_before;
+  return !may_hold_duplicates;
+}
+
+// Only AUTOINCREMENT rowids are never reused, and kept by a VACUUM.
+bool TablePass::rowid_position_holds() const {
+  if (!state_.last_rowid || plan_.source.autoincrement) return true;
+  const std::optional<RowPosition> row =
+      top_ && top_->rowid == state_.last_rowid
+          ? top_
+          : row_from_top(context_.snapshot, plan_, state_.last_rowid);
+  return row && row->rowid == state_.last_rowid && row->key == state_.last_key;
+}
+
+// The old rows that the class selects; nothing if it cannot tell.
+std::optional<std::vector<std::string>> TablePass::selected_keys(const Hints& hints,
+                                                                 bool only_recent) const {
+  std::vector<std::string> keys;
+  if (!state_.last_rowid) return keys;
+  if (plan_.table_class == TableClass::Mutable) {
+    if (!state_.watermark) return std::nullopt;
+    RowidSpan range{.last = state_.last_rowid};
+    if (only_recent && *range.last > kRecentRows) range.first = *range.last - kRecentRows;
+    const int64_t overlap = plan_.cursor_is_time ? context_.target.settings().overlap.count() : 0;
+    return keys_moved_since(context_.snapshot, plan_, range, *state_.watermark - overlap);
+  }
+  if (plan_.table_class == TableClass::OpenRow) {
+    // The source would not name the row that has finished since the last pass.
+    std::set<std::string> unsettled = now_waiting_;
+    const size_t parts = plan_.key.size();
+    table_.each_key(TargetTable::Which::Unsettled, [&](RowView row) {
+      unsettled.insert(plain_key({row.values + parts, parts}));
+    });
+    keys.assign(unsettled.begin(), unsettled.end());
+  }
+  if (plan_.table_class == TableClass::FollowParent) {
+    const TablePass* parent = hints.parent;
+    if (parent == nullptr || !parent->moved_keys_ ||
+        parent->moved_keys_->size() > kMostParentKeys ||
+        parent->plan_.key !=
+            std::vector{column_index(parent->plan_, plan_.parent.value().parent_column)
+                            .value_or(SIZE_MAX)}) {
+      return std::nullopt;
+    }
+    return keys_under_parents(context_.snapshot, plan_, *parent->moved_keys_);
+  }
+  return keys;
+}
+
+void TablePass::read_new_rows() {
+  if (!top_ || top_->rowid <= state_.last_rowid) return;
+  Selection selection;
+  if (state_.last_rowid) selection.range.first = *state_.last_rowid + 1;
+  const uint64_t span =
+      static_cast<uint64_t>(top_->rowid) - static_cast<uint64_t>(state_.last_rowid.value_or(0));
+  if (span > kManyNewRows && is_keyed_by_rowid()) {
+    selection.absent_above = table_.highest_key();
+    selection.all_absent = !selection.absent_above;
+  }
+  read(selection);
+}
+
+// Compares the old rows from `top` down, a bounded number of them, and then starts over.
+void TablePass::compare_slice(std::optional<int64_t> top) {
+  if (!top) top = stored_state_.last_rowid;
+  if (!top) return;
+  const auto below = row_from_top(context_.snapshot, plan_, top, kSliceRows);
+  read({.range = {below ? std::optional(below->rowid + 1) : std::nullopt, top}});
+  if (trusted_) state_.next_slice = below ? std::optional(below->rowid) : std::nullopt;
+}
+
+// A trusted table has no ledger to list them in, but its keys can be read back from their text.
+void TablePass::retry_refused_rows() {
+  std::set<std::string> keys;
+  for (const std::string& text : quarantine_.refused_keys()) {
+    int64_t id = 0;
+    if (std::from_chars(text.data(), text.data() + text.size(), id).ec != std::errc()) continue;
+    std::string key;
+    append_key_part(key, RawValue::of_integer(id));
+    keys.insert(key);
+  }
+  for (const Locator& already : applier_.retries) keys.erase(already.key);
+  read_keys({keys.begin(), keys.end()});
+}
+
+}  // namespace pgsink

@@ -1,0 +1,68 @@
+// Looking by digests: sees every change in the source, and trusts that the target was left alone.
+#include <algorithm>
+
+#include "find/key.h"
+#include "pass/table_pass.h"
+
+namespace pgsink {
+
+std::optional<TableSurvey> TablePass::prepare_survey() {
+  if (trusted_ || must_sweep_) return std::nullopt;
+  std::vector<std::string> recheck = ledger_.keys(Ledger::List::Recheck);
+  recheck.insert(recheck.end(), recheck_.begin(), recheck_.end());
+  return TableSurvey(plan_, ledger_.digests(), recheck);
+}
+
+void TablePass::survey_now() {
+  std::optional<TableSurvey> survey = prepare_survey();
+  if (!survey) {
+    must_sweep_ = true;
+    return;
+  }
+  survey->run(context_.snapshot);
+  reconcile(*survey);
+}
+
+// The rows are read from this pass's snapshot, which may be newer than the survey's. One that has
+// changed again in between stays listed for a recheck.
+void TablePass::reconcile(const TableSurvey& survey) {
+  if (must_sweep_ || survey.found_nothing()) return;
+  if (survey.gave_up() || state_.odd_keys) {
+    must_sweep_ = true;
+    return;
+  }
+  RowHashes suspects;
+  for (const Block& block : survey.changed_blocks()) {
+    each_entry(block.entries,
+               [&](std::string_view key, uint64_t hash) { suspects.emplace(key, hash); });
+  }
+  ledger_.take_blocks(survey.stale_ids(), [&](std::string_view entries) {
+    each_entry(entries, [&](std::string_view key, uint64_t hash) {
+      const auto suspect = suspects.emplace(key, std::nullopt).first;
+      if (suspect->second == hash) suspects.erase(suspect);
+    });
+  });
+  ledger_.add_blocks(survey.changed_blocks());
+  changed_blocks_ = true;
+  for (const auto& [key, hash] : survey.recheck()) suspects[key] = hash;
+
+  std::vector<std::string> keys;
+  keys.reserve(suspects.size());
+  for (const auto& [key, hash] : suspects) {
+    keys.push_back(key);
+    recheck_.erase(key);
+  }
+  // Deletes go first, to make room in any unique index.
+  std::ranges::sort(keys, key_order);
+  std::ranges::stable_partition(keys, [&](const std::string& key) { return !suspects.at(key); });
+  std::erase_if(applier_.retries, [&](const Locator& row) { return suspects.contains(row.key); });
+  holds_watermark_ = false;
+  expected_ = &suspects;
+  read_keys(keys);
+  expected_ = nullptr;
+
+  std::erase_if(keys, [&](const std::string& key) { return recheck_.contains(key); });
+  ledger_.remove_keys(Ledger::List::Recheck, keys);
+}
+
+}  // namespace pgsink

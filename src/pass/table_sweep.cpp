@@ -1,0 +1,105 @@
+// Looking at every row on both sides: trusts nothing, and makes the digests anew.
+#include "host/board.h"
+#include "pass/table_pass.h"
+
+namespace pgsink {
+namespace {
+
+// Rebuilding an index locks its readers out until commit, which only a large load is worth.
+constexpr int64_t kRowsWorthIndexBuild = 5000;
+
+}  // namespace
+
+void TablePass::sweep() {
+  const bool writes = !context_.request.dry_run;
+  const bool resumes = std::exchange(state_.loading, false);
+  Selection selection{.takes_odd_keys = true, .cuts_blocks = writes && !trusted_};
+  if (resumes) {
+    selection.range.first = state_.last_rowid.value() + 1;
+  } else {
+    start_afresh();
+  }
+  if (is_keyed_by_rowid()) {
+    selection.absent_above = table_.highest_key();
+    selection.all_absent = !selection.absent_above;
+    // Only such a load can go on where it stopped, without a look at the rows before.
+    if (resumes || selection.all_absent) selection.stop_at = context_.piece_ends;
+  } else {
+    selection.all_absent = table_.is_empty();
+  }
+  const bool may_hold_extras = plan_.deletes != Deletes::Keep && !selection.all_absent && !resumes;
+  const int64_t unmarked_rows = may_hold_extras ? table_.count_unmarked() : 0;
+
+  rows_estimated_ = estimate_rows(context_.snapshot, plan_);
+  if (writes && selection.all_absent && shape_.keys_can_be_plain &&
+      rows_estimated_.value_or(kRowsWorthIndexBuild) >= kRowsWorthIndexBuild) {
+    table_.postpone_indexes();
+  }
+  must_sweep_ = false;
+  sweeping_ = true;
+  report_progress(0);
+  read(selection);
+  table_.build_indexes();
+  // Each row met accounts for one stored row, so the counts tell whether any is left over.
+  if (unmarked_rows > applier_.unmarked_rows_met()) remove_extra_rows();
+  sweeping_ = false;
+  swept_whole_ = !resumes && !state_.loading;
+  if (writes && plan_.table_class == TableClass::OpenRow) table_.index_unsettled_rows();
+}
+
+void TablePass::start_afresh() {
+  applier_.forget_rows();
+  state_.odd_keys = false;
+  state_.watermark.reset();
+  state_.next_slice.reset();
+  holds_watermark_ = false;
+  moved_keys_.reset();
+  recheck_.clear();
+  now_waiting_.clear();
+  if (waiting_) waiting_->clear();
+  if (!context_.request.dry_run) ledger_.clear();
+  changed_blocks_ = true;
+}
+
+void TablePass::report_progress(size_t more_rows) {
+  rows_done_ += static_cast<int64_t>(more_rows);
+  host::show_progress(context_.target.server().oid, plan_.name, rows_done_, rows_estimated_);
+}
+
+void TablePass::remove_extra_rows() {
+  const size_t parts = plan_.key.size();
+  std::vector<uint32_t> types;
+  for (const size_t column : plan_.key) types.push_back(shape_.type_oids[column]);
+  Rows extras(types);
+  std::vector<std::string_view> source_keys;
+  SourceRows source(context_.snapshot, plan_, SourceRows::By::Key);
+  table_.each_key(TargetTable::Which::All, [&](RowView stored) {
+    if (applier_.has_met_key({stored.values, parts})) return;
+    const std::string key =
+        shape_.keys_can_be_plain ? plain_key({stored.values + parts, parts}) : "";
+    if (!key.empty() && source.find(key)) return;
+    const size_t row = extras.add();
+    for (size_t part = 0; part < parts; ++part) {
+      extras.set(row, part, table_.type(plan_.key[part]).copy(stored.values[part], extras.arena));
+    }
+    source_keys.push_back(varlena_payload(varlena_datum(key, extras.arena)));
+  });
+  context_.snapshot.require_intact();
+
+  Batch batch(shape_.type_oids);
+  for (size_t extra = 0; extra < extras.size(); ++extra) {
+    const size_t row = batch.rows.add();
+    for (size_t part = 0; part < parts; ++part) {
+      batch.rows.set(row, plan_.key[part], extras[extra].values[part]);
+    }
+    if (const auto column = table_.deleted_at())
+      batch.rows.set(row, *column, static_cast<Datum>(shape_.now));
+    batch.facts.push_back({.key = source_keys[extra], .presence = Presence::Gone});
+    if (batch.facts.size() == shape_.batch_size || extra + 1 == extras.size()) {
+      consume(batch, Applier::Round::First, true);
+      batch.clear();
+    }
+  }
+}
+
+}  // namespace pgsink

@@ -1,0 +1,149 @@
+// Writes rows straight into a plain table.
+#include "shim/shim.h"
+
+#include "access/genam.h"
+#include "access/heapam.h"
+#include "access/htup_details.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/pg_am.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "tcop/utility.h"
+#include "utils/acl.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+enum { ROWS_AT_ONCE = 256 };
+
+typedef struct Insertion {
+  Relation relation;
+  EState* executor;
+  ResultRelInfo* result;
+  BulkInsertState bulk;
+  const int* column_numbers;
+  Datum* values;  // one row, in the table's order
+  bool* nulls;
+  TupleTableSlot* slots[ROWS_AT_ONCE];
+} Insertion;
+
+static void require_insert_right(Relation relation, const int* column_numbers, int count) {
+  const Oid table = RelationGetRelid(relation);
+  if (pg_class_aclcheck(table, GetUserId(), ACL_INSERT) == ACLCHECK_OK) return;
+  for (int i = 0; i < count; ++i) {
+    if (pg_attribute_aclcheck(table, (AttrNumber)column_numbers[i], GetUserId(), ACL_INSERT) !=
+        ACLCHECK_OK) {
+      aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, RelationGetRelationName(relation));
+    }
+  }
+}
+
+static HeapTuple form_tuple(Insertion* insertion, const PgsinkRows* rows, size_t n) {
+  const size_t start = (rows->picks != NULL ? rows->picks[n] : n) * rows->width;
+  for (int i = 0; i < rows->width; ++i) {
+    insertion->values[insertion->column_numbers[i] - 1] = rows->values[start + i];
+    insertion->nulls[insertion->column_numbers[i] - 1] = rows->nulls[start + i];
+  }
+  return heap_form_tuple(RelationGetDescr(insertion->relation), insertion->values,
+                         insertion->nulls);
+}
+
+static void insert_index_entries(Insertion* insertion, TupleTableSlot* slot) {
+#if PG_VERSION_NUM >= 160000
+  ExecInsertIndexTuples(insertion->result, slot, insertion->executor, false, false, NULL, NIL,
+                        false);
+#else
+  ExecInsertIndexTuples(insertion->result, slot, insertion->executor, false, false, NULL, NIL);
+#endif
+}
+
+static void insert_some(Insertion* insertion, const PgsinkRows* rows, size_t first, int count) {
+  MemoryContext previous = MemoryContextSwitchTo(GetPerTupleMemoryContext(insertion->executor));
+  for (int i = 0; i < count; ++i) {
+    ExecStoreHeapTuple(form_tuple(insertion, rows, first + i), insertion->slots[i], true);
+    if (RelationGetDescr(insertion->relation)->constr != NULL) {
+      ExecConstraints(insertion->result, insertion->slots[i], insertion->executor);
+    }
+  }
+  table_multi_insert(insertion->relation, insertion->slots, count, GetCurrentCommandId(true), 0,
+                     insertion->bulk);
+  for (int i = 0; i < count; ++i) {
+    if (insertion->result->ri_NumIndices > 0) insert_index_entries(insertion, insertion->slots[i]);
+    ExecClearTuple(insertion->slots[i]);
+  }
+  MemoryContextSwitchTo(previous);
+  ResetPerTupleExprContext(insertion->executor);
+}
+
+static void insert_rows(Oid table, const int* column_numbers, const PgsinkRows* rows,
+                        bool with_indexes) {
+  PreventCommandIfReadOnly("INSERT");
+  Insertion insertion = {.relation = table_open(table, RowExclusiveLock),
+                         .executor = CreateExecutorState(),
+                         .column_numbers = column_numbers};
+  require_insert_right(insertion.relation, column_numbers, rows->width);
+  MemoryContext previous = MemoryContextSwitchTo(insertion.executor->es_query_cxt);
+  insertion.result = makeNode(ResultRelInfo);
+  InitResultRelInfo(insertion.result, insertion.relation, 0, NULL, 0);
+  if (with_indexes) ExecOpenIndices(insertion.result, false);
+  if (rows->count > 1) insertion.bulk = GetBulkInsertState();
+
+  // A copy is not reference-counted, so the slots need no clean-up.
+  TupleDesc description = CreateTupleDescCopy(RelationGetDescr(insertion.relation));
+  insertion.values = palloc0(sizeof(Datum) * description->natts);
+  insertion.nulls = memset(palloc(description->natts), true, description->natts);
+  for (size_t i = 0; i < Min(rows->count, ROWS_AT_ONCE); ++i) {
+    insertion.slots[i] = MakeSingleTupleTableSlot(description, &TTSOpsHeapTuple);
+  }
+  for (size_t first = 0; first < rows->count; first += ROWS_AT_ONCE) {
+    insert_some(&insertion, rows, first, (int)Min(rows->count - first, ROWS_AT_ONCE));
+  }
+
+  if (insertion.bulk != NULL) FreeBulkInsertState(insertion.bulk);
+  ExecCloseIndices(insertion.result);
+  MemoryContextSwitchTo(previous);
+  FreeExecutorState(insertion.executor);
+  table_close(insertion.relation, NoLock);
+  CommandCounterIncrement();
+}
+
+bool pgsink_host_insert(uint32_t relation, const int* column_numbers, const PgsinkRows* rows,
+                        bool with_indexes) {
+  RETURN_CAUGHT(insert_rows(relation, column_numbers, rows, with_indexes));
+}
+
+// Any index can reject a value that is too long for it; the core bounds only the key.
+static bool indexes_only_the_key(Relation relation) {
+  List* indexes = RelationGetIndexList(relation);
+  Bitmapset* key = RelationGetIndexAttrBitmap(relation, INDEX_ATTR_BITMAP_PRIMARY_KEY);
+  bool only_key = true;
+  for (int i = 0; i < list_length(indexes); ++i) {
+    Relation index = index_open(list_nth_oid(indexes, i), AccessShareLock);
+    const FormData_pg_index* facts = index->rd_index;
+    if (!facts->indisprimary && (facts->indisunique || facts->indisexclusion)) only_key = false;
+    for (int part = 0; part < facts->indnatts; ++part) {
+      if (!bms_is_member(facts->indkey.values[part] - FirstLowInvalidHeapAttributeNumber, key)) {
+        only_key = false;
+      }
+    }
+    index_close(index, AccessShareLock);
+  }
+  return only_key;
+}
+
+static bool seize_empty(Oid table) {
+  Relation relation = table_open(table, RowExclusiveLock);
+  const bool seized = relation->rd_refcnt == 1 && RelationGetNumberOfBlocks(relation) == 0 &&
+                      has_privs_of_role(GetUserId(), relation->rd_rel->relowner) &&
+                      indexes_only_the_key(relation) &&
+                      ConditionalLockRelation(relation, AccessExclusiveLock) &&
+                      RelationGetNumberOfBlocks(relation) == 0;
+  table_close(relation, NoLock);
+  return seized;
+}
+
+bool pgsink_host_seize_empty(uint32_t relation, bool* seized) {
+  RETURN_CAUGHT(pgsink_use_scratch(); *seized = seize_empty(relation));
+}

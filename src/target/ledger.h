@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "find/blocks.h"
+#include "target/target.h"
+
+namespace pgsink {
+
+// One table's part of <prefix>_sync_digests: which source rows the target already reflects.
+//
+// For every key that is not listed under Recheck, the blocks hold the hash of the source row that
+// the target reflects, and hold no entry if it reflects none.
+class Ledger {
+ public:
+  enum class List {
+    Recheck,  // written or refused since its block was stored
+    Waiting,  // unsettled and filtered out, so the target cannot be asked for it
+  };
+
+  Ledger(const Target& target, std::string table) : target_(target), table_(std::move(table)) {}
+
+  BlockDigests digests() const;
+  void add_blocks(const std::vector<Block>& blocks) const;
+  // Removes the blocks, and passes the entries of each.
+  void take_blocks(const std::vector<int64_t>& ids,
+                   const std::function<void(std::string_view)>& receiver) const;
+
+  std::vector<std::string> keys(List list) const;
+  void add_keys(List list, const std::vector<std::string>& keys) const;
+  void remove_keys(List list, const std::vector<std::string>& keys) const;
+
+  void clear() const;
+
+ private:
+  host::Query query(std::string_view sql, std::string_view kind) const;
+  void add(std::string_view kind, const Rows& rows) const;
+  void take(std::string_view kind, const std::vector<int64_t>& ids,
+            const host::Query::Receiver& receiver) const;
+
+  const Target& target_;
+  std::string table_;
+};
+
+}  // namespace pgsink

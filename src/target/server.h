@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/settings.h"
+#include "host/session.h"
+
+namespace pgsink {
+
+// A foreign server of the pgsink wrapper.
+struct Server {
+  host::Oid oid = 0;
+  host::Oid owner = 0;
+  Options options;
+  Settings settings;
+
+  const std::string& name() const { return settings.server; }
+  bool sets(std::string_view option) const;
+
+  // Survives a rename, a restart and a failover, but not a dump and restore.
+  std::string identity() const;
+
+  // Runs `body` as the owner, with the settings that every statement on the target relies on.
+  void as_owner(const host::Body& body) const;
+};
+
+// All of this database, in name order.
+std::vector<Server> all_servers();
+
+std::optional<Server> find_server(host::Oid oid);
+
+// The named server, whose owner's rights the caller must have; without a name, the caller's own.
+std::vector<Server> servers_to_run(const std::optional<std::string>& name);
+
+}  // namespace pgsink
