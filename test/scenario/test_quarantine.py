@@ -128,7 +128,7 @@ def test_an_entry_names_every_part_of_its_key(mirror, sqlite):
 def test_a_row_that_the_target_rejects_is_tried_again(
         replica, apiary, db, step, constraint, lift, first_load):
     replica.migrate() if first_load else replica.sync()
-    db.execute("CREATE TABLE cells AS SELECT unnest(%s) AS id;"
+    db.execute("CREATE TABLE cells AS SELECT unnest(%s::text[]) AS id;"
                " ALTER TABLE cells ADD PRIMARY KEY (id)",
                apiary.column("SELECT DISTINCT task_id FROM task_logs"))
     db.execute(f"ALTER TABLE apiary.task_logs {constraint}")

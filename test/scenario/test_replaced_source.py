@@ -54,7 +54,9 @@ def test_a_replacement_is_noticed_when_the_newest_rows_are_gone_again(loaded, ap
     for table in ("task_logs", "service_logs", "execution_events", "task_executions",
                   "ci_poll_checks", "approval_responses"):
         apiary.execute(f"DELETE FROM {table} WHERE id > 1 OR ? = 'approval_responses'", table)
-    assert_stops(loaded)
+    with loaded.rewrites(0):
+        for quick in (True, False):
+            assert "pgsink_reload" in loaded.error(quick=quick).text
 
 
 def test_a_replacement_is_noticed_when_the_old_file_had_been_emptied(loaded, apiary):
