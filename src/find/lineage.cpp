@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
 #include <vector>
 
 #include "base/bytes.h"
@@ -80,16 +81,16 @@ Descent trace_descent(Snapshot& snapshot, const TablePlan& plan, const Lineage& 
   if (stored.empty()) return Descent::Unknown;
 
   size_t survivors = 0;
-  size_t rewritten = 0;
+  std::set<uint64_t> new_contents;
   for (const Anchor& present : newest_rows(snapshot, plan, stored[0].id)) {
     const auto old = std::ranges::find(stored, present.id, &Anchor::id);
     if (old == stored.end() || old->columns != present.columns) continue;
     if (old->identity != present.identity) return Descent::Replaced;
     ++survivors;
-    if (old->content != present.content) ++rewritten;
+    if (old->content != present.content) new_contents.insert(present.content);
   }
-  // One row with new content was edited by hand; two in a row are another history.
-  if (rewritten > 1) return Descent::Replaced;
+  // A person edits one row, or blanks them all alike. Two different new rows are another history.
+  if (new_contents.size() > 1) return Descent::Replaced;
   return survivors > 0 ? Descent::Same : Descent::Unknown;
 }
 

@@ -161,6 +161,13 @@ class Doctor {
     const Settings& settings = target.settings();
     if (tables_to_create_ > 0 || !target.sources) check_right_to_create(settings.schema);
     if (target.quarantine) count_quarantined(target);
+    for (const auto& [table, state] : read_table_states(target)) {
+      if (state.server != server_.name() ||
+          std::ranges::count(plan.tables, table, &TablePlan::name) > 0)
+        continue;
+      add(Severity::Warning, table,
+          "no longer in the source or the config; the target keeps its last rows");
+    }
     if (tables_to_create_ + columns_to_add_ > 0) {
       add(settings.migrate ? Severity::Info : Severity::Warning, "",
           fmt::format("the target lacks {} table(s) and {} column(s){}", tables_to_create_,

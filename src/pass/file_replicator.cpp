@@ -100,6 +100,16 @@ PassResult FileReplicator::pass(const Target& target, SourceState& state,
   }
 }
 
+// With no table left to compare, such a pass would claim that the target is current.
+void FileReplicator::require_not_emptied() const {
+  const Settings& settings = server_.settings;
+  if (!schema_->tables.empty()) return;
+  if (settings.kind != Kind::Apiary && FileStamp::of(settings.database).size > 0) return;
+  throw Error(sqlstate::kDataCorrupted,
+              fmt::format("\"{}\" has lost all of its tables", settings.database),
+              "Put the file back, or start its application, and run the pass again.");
+}
+
 // Returns with the target migrated and locked, and a snapshot that began after that.
 FileReplicator::Opened FileReplicator::open(const Target& target, const TableStates& states,
                                             const PassRequest& request) {
@@ -115,6 +125,7 @@ FileReplicator::Opened FileReplicator::open(const Target& target, const TableSta
     Opened opened{surveys_here ? Snapshot::open_with_twin(path) : std::make_unique<Snapshot>(path)};
     replan(*opened.snapshot);
     plan_.require_usable();
+    if (!states.empty()) require_not_emptied();
     opened.tables = select_tables(plan_, request.tables);
 
     if (prepared_for == schema_ || std::ranges::all_of(opened.tables, is_ours)) {

@@ -36,6 +36,7 @@ class FileReplicator : public Replicator {
   };
 
   void replan(Snapshot& snapshot);
+  void require_not_emptied() const;
   Opened open(const Target& target, const TableStates& states, const PassRequest& request);
   PassResult run(const Target& target, const TableStates& states, const PassRequest& request,
                  Opened& opened);

@@ -36,6 +36,13 @@ RowShape shape_of(const TargetTable& table, const Settings& settings) {
   return shape;
 }
 
+// Digests and quarantine entries are lost with their tables, too.
+int64_t fingerprint_of(const TargetTable& table, const Target& target) {
+  if (!target.digests || !target.quarantine) return 0;
+  return table.fingerprint() ^
+         static_cast<int64_t>(target.digests->storage + target.quarantine->storage);
+}
+
 std::vector<size_t> replicated(const TablePlan& plan, const std::vector<std::string>& names) {
   std::vector<size_t> columns;
   for (const std::string& name : names) {
@@ -57,10 +64,11 @@ TablePass::TablePass(const PassContext& context, const TablePlan& plan, Relation
       ledger_(context.target, plan.name),
       quarantine_(context.target, plan.name),
       applier_(table_, context.request.dry_run ? nullptr : &quarantine_),
+      fingerprint_(fingerprint_of(table_, context.target)),
       trusted_(plan.table_class == TableClass::AppendOnly && plan.deletes == Deletes::Keep &&
                plan.source.autoincrement && is_keyed_by_rowid()) {
   const PassRequest& request = context.request;
-  if (state_.fingerprint != table_.fingerprint() || request.depth == Depth::Sweep ||
+  if (state_.fingerprint != fingerprint_ || request.depth == Depth::Sweep ||
       (state_.loading && !request.piece)) {
     state_.loading = false;
     state_.fingerprint.reset();
@@ -216,7 +224,7 @@ void TablePass::finish() {
 
   const Tally& done = applier_.tally;
   state_.server = context_.target.server().name();
-  state_.fingerprint = table_.fingerprint();
+  state_.fingerprint = fingerprint_;
   state_.last_rowid = top_ ? std::optional(top_->rowid) : std::nullopt;
   state_.last_key = top_ ? top_->key : "";
   state_.rows_written += done.written;

@@ -90,6 +90,7 @@ class TablePass {
   Quarantine quarantine_;
   Applier applier_;
 
+  int64_t fingerprint_;
   bool trusted_;  // to its watermark, so it has no digests
   bool must_sweep_;
   bool compares_top_ = false;

@@ -1,7 +1,7 @@
 // Describes a target table from the relation cache, which no snapshot can make stale.
 #include "shim/shim.h"
 
-#include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/relation.h"
 #include "access/tableam.h"
 #include "access/toast_compression.h"
@@ -11,6 +11,7 @@
 #include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 static uint64 storage_of(Relation relation, LOCKMODE lock) {
   uint64 storage = hash_combine64(RelationGetRelid(relation), relation->rd_rel->relfilenode);
@@ -25,17 +26,19 @@ static uint64 storage_of(Relation relation, LOCKMODE lock) {
 }
 
 static void mark_key(Relation relation, PgsinkColumn* columns, int count) {
-  list_free(RelationGetIndexList(relation));  // fills in rd_pkindex
-  if (!OidIsValid(relation->rd_pkindex)) return;
-  Relation index = index_open(relation->rd_pkindex, AccessShareLock);
-  for (int part = 0; part < index->rd_index->indnkeyatts; ++part) {
-    for (int i = 0; i < count; ++i) {
-      if (columns[i].number == index->rd_index->indkey.values[part]) {
-        columns[i].key_position = part + 1;
+  // The relation's own rd_pkindex leaves out a deferrable key.
+  List* indexes = RelationGetIndexList(relation);
+  for (int n = 0; n < list_length(indexes); ++n) {
+    HeapTuple row = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(list_nth_oid(indexes, n)));
+    if (!HeapTupleIsValid(row)) continue;
+    const FormData_pg_index* index = (Form_pg_index)GETSTRUCT(row);
+    for (int part = 0; index->indisprimary && part < index->indnkeyatts; ++part) {
+      for (int i = 0; i < count; ++i) {
+        if (columns[i].number == index->indkey.values[part]) columns[i].key_position = part + 1;
       }
     }
+    ReleaseSysCache(row);
   }
-  index_close(index, AccessShareLock);
 }
 
 static void describe_columns(Relation relation, PgsinkRelation* out) {

@@ -67,6 +67,12 @@ std::unique_ptr<Snapshot> Snapshot::open_with_twin(const std::string& path) {
   for (int attempt = 0; attempt < kTwinAttempts; ++attempt) {
     const int64_t before = first->data_version();
     auto second = std::make_unique<Snapshot>(path);
+    if (!first->has_writer()) {
+      // With no live -shm, data_version moves at every transaction; but a writer would have made
+      // one.
+      if (!second->has_writer() && first->files_are_unchanged()) first->twin_ = std::move(second);
+      break;
+    }
     Statement(*first, "COMMIT").step();
     if (first->begin() != SQLITE_OK) {
       first->open();
@@ -138,14 +144,15 @@ int Snapshot::begin() {
   return SQLITE_OK;
 }
 
+// Our shared lock keeps a writer from removing its side files, so even one that has come and gone
+// shows here. The database's own stamp catches a copy over it.
+bool Snapshot::files_are_unchanged() const {
+  return FileStamp::of(path_ + "-shm") == shm_stamp_ &&
+         FileStamp::of(path_ + "-wal") == wal_stamp_ && FileStamp::of(path_) == database_stamp_;
+}
+
 void Snapshot::require_intact() const {
-  // Our shared lock keeps a writer from removing its side files, so even one that has come and
-  // gone shows here. The database's own stamp catches a copy over it.
-  if (unguarded_ &&
-      (FileStamp::of(path_ + "-shm") != shm_stamp_ || FileStamp::of(path_ + "-wal") != wal_stamp_ ||
-       FileStamp::of(path_) != database_stamp_)) {
-    throw SourceChanged(path_);
-  }
+  if (unguarded_ && !files_are_unchanged()) throw SourceChanged(path_);
 }
 
 bool Snapshot::is_wal() {

@@ -58,6 +58,7 @@ class Snapshot {
   void connect();
   int begin();
   void open();
+  bool files_are_unchanged() const;
   bool must_stop() const;
   bool keep_waiting() const;
   int64_t data_version();

@@ -122,10 +122,13 @@ void Migration::require_possible(bool may_apply) const {
 }
 
 void Migration::apply() const {
+  // Backwards, so that a table "t_pkey" has its name before the key of "t" could take it.
+  for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
+    if (step->action == Action::Create) host::Query(step->detail).once().run();
+  }
   for (const MigrationStep& step : steps_) {
-    const std::optional<Relation> relation = target_.find(step.table->name);
-    if (step.action == Action::Create) host::Query(step.detail).once().run();
-    if (step.action == Action::AddColumn) relation.value().query(step.detail).once().run();
+    if (step.action != Action::AddColumn) continue;
+    target_.find(step.table->name).value().query(step.detail).once().run();
   }
 }
 
