@@ -9,8 +9,8 @@
 
 using namespace pgsink;
 
-struct PgsinkScan : Cursor {
-  using Cursor::Cursor;
+struct PgsinkScan {
+  std::optional<Cursor> cursor;
 };
 
 bool pgsink_core_survey(const PgsinkForeignTable* table, double* rows, ScanLookup* lookups,
@@ -23,27 +23,29 @@ bool pgsink_core_survey(const PgsinkForeignTable* table, double* rows, ScanLooku
 }
 
 bool pgsink_core_scan_create(const PgsinkScanSetup* setup, PgsinkScan** scan, PgsinkError* error) {
-  return enter_core(error, [&] { *scan = new PgsinkScan(*setup); });
+  return enter_core(error, [&] { *scan = new PgsinkScan{std::make_optional<Cursor>(*setup)}; });
 }
+
+void pgsink_core_scan_close(PgsinkScan* scan) { scan->cursor.reset(); }
 
 void pgsink_core_scan_destroy(PgsinkScan* scan) { delete scan; }
 
 bool pgsink_core_scan_start(PgsinkScan* scan, const PgsinkConditions* conditions,
                             PgsinkError* error) {
-  return enter_core(error, [&] { scan->start(*conditions); });
+  return enter_core(error, [&] { scan->cursor.value().start(*conditions); });
 }
 
 bool pgsink_core_scan_next(PgsinkScan* scan, PgsinkScanRow* row, PgsinkError* error) {
   return enter_core(error, [&] {
-    const auto next = scan->next();
+    const auto next = scan->cursor.value().next();
     *row = next ? PgsinkScanRow{true, false, next->values, next->nulls}
-                : PgsinkScanRow{.overflowed = scan->overflowed()};
+                : PgsinkScanRow{.overflowed = scan->cursor->overflowed()};
   });
 }
 
 bool pgsink_core_scan_report(PgsinkScan* scan, const PgsinkConditions* conditions,
                              PgsinkScanReport* report, PgsinkError* error) {
-  return enter_core(error, [&] { *report = scan->report(*conditions); });
+  return enter_core(error, [&] { *report = scan->cursor.value().report(*conditions); });
 }
 
 bool pgsink_core_import(const PgsinkImport* import, int* count, const char* const** statements,

@@ -40,12 +40,23 @@ bool Condition::holds(const Key& key) const {
   return test_ == SCAN_NOT_NULL;
 }
 
+// A repair replaces only bytes that no valid text matches, but may change how many characters
+// there are and how they sort.
+bool Condition::ignores_repairs() const {
+  const bool orders = test_ >= SCAN_LESS && test_ <= SCAN_GREATER_EQUAL;
+  return !orders && std::none_of(keys_.begin(), keys_.end(), [this](const Key& key) {
+    return key.bytes.find(kReplacement) != std::string_view::npos ||
+           (pattern_ && key.bytes.find('_') != std::string_view::npos);
+  });
+}
+
 bool ColumnFilter::keeps(const RawValue& value) const {
   const auto all_hold = [this](const Key& key) {
     return std::all_of(conditions.begin(), conditions.end(),
                        [&key](const Condition& condition) { return condition.holds(key); });
   };
-  if (type == Type::Text && value.storage == Storage::Text && is_clean_text(value.bytes)) {
+  if (type == Type::Text && value.storage == Storage::Text &&
+      (ignores_repairs || is_clean_text(value.bytes))) {
     return all_hold({0, value.bytes});
   }
   Arena arena;
@@ -92,6 +103,7 @@ void add_condition(Filters& filters, const ScanRequest& request, size_t column,
     const auto place = condition.pattern() ? filters.end() : filters.begin();
     filter = filters.insert(place, {column, request.columns[column].type, request.refused_is_null});
   }
+  filter->ignores_repairs &= condition.ignores_repairs();
   filter->conditions.push_back(std::move(condition));
 }
 

@@ -20,6 +20,9 @@ class Condition {
   bool holds(const Key& key) const;
   bool holds_for_null() const { return or_null_ || test_ == SCAN_IS_NULL; }
 
+  // Whether text gives the same answer before its repair as after it.
+  bool ignores_repairs() const;
+
   ScanTest test() const { return test_; }
   const std::vector<Key>& keys() const { return keys_; }  // in order
   const std::optional<LikePattern>& pattern() const { return pattern_; }
@@ -44,6 +47,7 @@ struct ColumnFilter {
   Type type = Type::Text;
   bool refused_is_null = false;
   std::vector<Condition> conditions;
+  bool ignores_repairs = true;  // all of them
 
   // A refused value is kept unless it counts as NULL, so that reading its row raises the error.
   bool keeps(const RawValue& value) const;

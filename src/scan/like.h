@@ -6,7 +6,8 @@
 
 namespace pgsink {
 
-// PostgreSQL's LIKE over valid UTF-8, under a deterministic collation.
+// PostgreSQL's LIKE over UTF-8, under a deterministic collation. Only a pattern with _ needs the
+// text to be valid.
 class LikePattern {
  public:
   // Throws where the pattern ends in a lone backslash.

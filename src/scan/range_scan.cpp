@@ -8,7 +8,7 @@ namespace {
 // A piece is a few hundred microseconds of work, however dense the rowids or wide the rows.
 constexpr uint32_t kPiecePages = 256;
 constexpr uint64_t kLargestPiece = uint64_t{1} << 62;
-constexpr size_t kPiecesAhead = 16;
+constexpr size_t kPiecesAhead = 64;
 constexpr size_t kBytesAhead = size_t{4} << 20;
 
 }  // namespace

@@ -12,9 +12,13 @@ constexpr size_t kKeptStatements = 64;
 // SQL cannot forge a pointer, and DIRECTONLY keeps the file's own views from making the call.
 template <bool Utf8, void (*Body)(sqlite3_context*, const ColumnFilter&, const RawValue&)>
 void call_with_filter(sqlite3_context* context, int /*count*/, sqlite3_value** arguments) noexcept {
-  const auto* filter = static_cast<ColumnFilter*>(sqlite3_value_pointer(arguments[1], kFilterTag));
+  void* filter = sqlite3_get_auxdata(context, 1);  // spares comparing the tag for every row
+  if (filter == nullptr) {
+    filter = sqlite3_value_pointer(arguments[1], kFilterTag);
+    sqlite3_set_auxdata(context, 1, filter, nullptr);
+  }
   try {
-    Body(context, *filter, raw_value(arguments[0], Utf8));
+    Body(context, *static_cast<const ColumnFilter*>(filter), raw_value(arguments[0], Utf8));
   } catch (const std::exception&) {
     sqlite3_result_error_nomem(context);
   }

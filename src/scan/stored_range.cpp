@@ -4,6 +4,7 @@
 
 #include "values/ascii.h"
 #include "values/number.h"
+#include "values/text.h"
 #include "values/time.h"
 
 namespace pgsink {
@@ -107,7 +108,7 @@ Ranges time_ranges(const ColumnFilter& filter, Affinity affinity) {
 
 // False for text that repairs or UTF-16 could have produced from other bytes.
 bool is_stored_as_is(std::string_view bytes, bool file_is_utf8) {
-  if (file_is_utf8) return bytes.find("\uFFFD") == std::string_view::npos;
+  if (file_is_utf8) return bytes.find(kReplacement) == std::string_view::npos;
   return std::all_of(bytes.begin(), bytes.end(), [](char c) { return (c & 0x80) == 0; });
 }
 

@@ -12,6 +12,9 @@ namespace {
 // Batches start small and grow, since a query may stop at any row.
 constexpr size_t kFirstRows = 64;
 
+// A table scan reads each page once, so a cache larger than the processor's only costs page faults.
+void shrink_cache(Snapshot& snapshot) { Statement(snapshot, "PRAGMA cache_size = -256").step(); }
+
 size_t first_rows(const ScanRequest& request) {
   return request.rows_wanted > 0 ? std::min(request.rows_wanted, ScanBatch::kRows) : kFirstRows;
 }
@@ -71,7 +74,11 @@ void TableScan::enlist_helper() {
   Snapshot* twin = source_.borrow_twin();
   if (twin == nullptr) return;
   has_helper_ = true;
-  if (!twin_reader_) twin_reader_.emplace(*twin, request_);
+  if (!twin_reader_) {
+    shrink_cache(table_.snapshot());
+    shrink_cache(*twin);
+    twin_reader_.emplace(*twin, request_);
+  }
   twin_reader_->start(access_->query);
   ranges_.add_helper(*twin_reader_);
 }

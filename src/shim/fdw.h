@@ -29,7 +29,9 @@ PgsinkServer pgsink_describe_server(Oid server);
 PgsinkForeignTable pgsink_describe_table(Oid table, List* attributes);
 List* pgsink_all_attributes(Oid table);
 
-// It is destroyed with the current memory context, which on abort is the only notice given.
+// ---- fdw_lifetime.c
+
+// It is destroyed with the current memory context.
 PgsinkScan* pgsink_create_scan(const PgsinkScanSetup* setup);
 
 // ---- fdw_clauses.c

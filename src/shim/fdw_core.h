@@ -95,6 +95,8 @@ typedef struct PgsinkScan PgsinkScan;
 
 // Opens no file yet.
 bool pgsink_core_scan_create(const PgsinkScanSetup* setup, PgsinkScan** scan, PgsinkError* error);
+// Lets go of the file. Later calls fail.
+void pgsink_core_scan_close(PgsinkScan* scan);
 void pgsink_core_scan_destroy(PgsinkScan* scan);
 
 // Starts, or starts over. The conditions are copied.

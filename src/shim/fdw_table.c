@@ -49,17 +49,3 @@ List* pgsink_all_attributes(Oid table) {
   table_close(relation, NoLock);
   return attributes;
 }
-
-static void destroy_scan(void* scan) { pgsink_core_scan_destroy(scan); }
-
-PgsinkScan* pgsink_create_scan(const PgsinkScanSetup* setup) {
-  pgsink_prepare_process();
-  MemoryContextCallback* callback = palloc0(sizeof(MemoryContextCallback));
-  callback->func = destroy_scan;
-  MemoryContextRegisterResetCallback(CurrentMemoryContext, callback);
-  PgsinkScan* scan = NULL;
-  PgsinkError error;
-  if (!pgsink_core_scan_create(setup, &scan, &error)) pgsink_raise(&error);
-  callback->arg = scan;
-  return scan;
-}

@@ -9,7 +9,6 @@
 namespace pgsink {
 namespace {
 
-constexpr std::string_view kReplacement = "\xEF\xBF\xBD";
 constexpr std::string_view kHexDigits = "0123456789abcdef";
 
 // Most values are ids and states, for which two library calls cost more than the check itself.

@@ -5,6 +5,8 @@
 
 namespace pgsink {
 
+inline constexpr std::string_view kReplacement = "\uFFFD";
+
 // Valid UTF-8 without NUL: what a PostgreSQL text value can hold.
 bool is_clean_text(std::string_view bytes);
 

@@ -28,7 +28,8 @@ class TimeReader {
  public:
   explicit TimeReader(std::string_view text) : rest_(ascii::trim(text)) {}
 
-  std::optional<WrittenTime> read() {
+  // Inlined whole, the reader's state stays in registers.
+  [[gnu::flatten]] std::optional<WrittenTime> read() {
     WrittenTime time{date()};
     if (take('t') || (take_spaces() && at_digit())) time.local += clock();
     take_spaces();
