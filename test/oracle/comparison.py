@@ -104,11 +104,17 @@ class Oracle:
 
     def _compare_quarantine(self, table):
         quarantine = self.relation(f"{self.prefix}_quarantine")
-        entries = self._select(f"table_name, repaired FROM {quarantine}")
-        refused, repaired = (entries.count((table.name, flag)) for flag in (False, True))
-        # An archived row may keep the record of its repair after the source has deleted it.
-        spare = 0 if table.deletes == "mirror" else len(self._seen[table.name] - table.rows.keys())
-        if refused != table.refused or not 0 <= repaired - table.repaired <= spare:
+        entries = [(key, repaired) for name, key, repaired in self._select(
+            f"table_name, row_key, repaired FROM {quarantine}") if name == table.name]
+        # An archive may keep the entry of a row that the source has since deleted.
+        exact = table.deletes == "mirror"
+        if self.options["kind"] == "apiary":
+            present = {str(key[0]) for key in table.rows.keys() | table.refused_keys if key}
+            entries, exact = [entry for entry in entries if entry[0] in present], True
+        repaired = sum(repaired for _, repaired in entries)
+        refused = len(entries) - repaired
+        spare = refused - table.refused, repaired - table.repaired
+        if min(spare) < 0 or (exact and max(spare) > 0):
             yield (f"the quarantine has {refused} refused and {repaired} repaired rows,"
                    f" not {table.refused} and {table.repaired}")
 

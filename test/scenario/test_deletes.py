@@ -35,11 +35,13 @@ def test_clearing_logs_marks_the_executions(loaded, apiary, step):
     assert loaded.count("task_executions", MARKED) == 3
 
 
-def test_a_marked_row_that_returns_is_unmarked(loaded, apiary, step):
+@pytest.mark.parametrize("policy_by_then", ["mark", "keep", "mirror"])
+def test_a_marked_row_that_returns_is_unmarked(loaded, apiary, step, policy_by_then):
     row = apiary.row("internal_tasks", step.run.task)
     apiary.delete_task(step.run)
     loaded.sync()
     apiary.insert("internal_tasks", **row)
+    loaded.alter(config={"tables": {"internal_tasks": {"deletes": policy_by_then}}})
     assert loaded.converge() == 1
 
 

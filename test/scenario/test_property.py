@@ -3,6 +3,7 @@
 PGSINK_SEEDS sets how many histories are tried.
 """
 
+import contextlib
 import os
 import random
 import time
@@ -10,7 +11,7 @@ import time
 import psycopg
 import pytest
 
-from harness import Cluster
+from harness import Cluster, wait_until
 from replica import Replica
 from workload import VERSIONS, Apiary
 
@@ -135,3 +136,23 @@ def test_any_history_converges(expendable_cluster, folder, seed):
         replica.db.close()
     assert not [line for line in expendable_cluster.crashes(start)
                 if "signal 9" not in line and "any other" not in line]
+
+
+@pytest.mark.parametrize("seed", SEEDS[::6])
+def test_a_follower_converges_on_any_history(db, folder, seed):
+    with Apiary(folder / "a.db", VERSIONS[seed % len(VERSIONS)], seed) as apiary:
+        replica = Replica(db, apiary.history(3).path, interval="100ms")
+        history = History(seed, apiary, replica)
+        replica.sync()
+        replica.call("follow")
+        for _ in range(3):
+            for action in apiary.random.choices(
+                    [history.write, history.awkward_value, history.quick_pass, history.upgrade],
+                    [20, 4, 2, 1], k=25):
+                action()
+                time.sleep(apiary.random.uniform(0, 0.01))
+            with contextlib.suppress(TimeoutError):
+                wait_until(lambda: not replica.oracle.problems())
+            replica.check()
+        replica.call("pause")
+        assert replica.converge() == 0

@@ -110,6 +110,15 @@ def test_rows_are_never_merged(mirror, sqlite, first_load):
     assert mirror.db.rows("SELECT * FROM copy.t ORDER BY k") == [("1", "text"), ("2", "fine")]
 
 
+@pytest.mark.parametrize("declared, key", [("TEXT", "a"), ("DATETIME", "2026-01-01"), ("", 1)])
+def test_a_mirrored_delete_takes_the_rows_entry_with_it(mirror, sqlite, declared, key):
+    sqlite.execute(f"CREATE TABLE t (k {declared} PRIMARY KEY, v TEXT)")
+    sqlite.execute("INSERT INTO t VALUES (?, ?)", key, "a\0b")
+    mirror.converge()
+    sqlite.execute("DELETE FROM t")
+    assert mirror.converge() == 1
+
+
 def test_an_entry_names_every_part_of_its_key(mirror, sqlite):
     sqlite.execute("CREATE TABLE t (a TEXT, b TEXT, n INT, PRIMARY KEY (a, b));"
                    " INSERT INTO t VALUES ('x,y', 'z', 'bad'), ('x', 'y,z', 'bad')")
