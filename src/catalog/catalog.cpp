@@ -92,7 +92,6 @@ const std::vector<CatalogEntry>& apiary_catalog() {
        .key = {"id"},
        .cursor = "updated_at",
        .state = "state",
-       .terminal_states = {"done", "succeeded", "failed", "canceled"},
        .time_column = "created_at",
        .json = {"payload", "required_labels", "required_capabilities"},
        .secrets = {"lease_token"},
@@ -108,7 +107,6 @@ const std::vector<CatalogEntry>& apiary_catalog() {
        .key = {"id"},
        .cursor = "updated_at",
        .state = "state",
-       .terminal_states = {"done", "failed", "canceled"},
        .time_column = "created_at",
        .json = {"input", "metadata"}},
       {.table = "tasks",
@@ -116,7 +114,6 @@ const std::vector<CatalogEntry>& apiary_catalog() {
        .key = {"id"},
        .cursor = "updated_at",
        .state = "state",
-       .terminal_states = {"done", "completed", "failed", "canceled"},
        .time_column = "created_at",
        .expected = {"started_at", "completed_at", "output", "full_output", "error_message"}},
       {.table = "worker_registrations",
@@ -131,7 +128,6 @@ const std::vector<CatalogEntry>& apiary_catalog() {
        .key = {"id"},
        .cursor = "updated_at",
        .state = "state",
-       .terminal_states = {"done", "failed", "canceled"},
        .time_column = "created_at"},
 
       // Inserted open and completed later, with no time that follows the updates.

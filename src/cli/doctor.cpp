@@ -63,13 +63,17 @@ void run_doctor(const Arguments& arguments) {
   } else {
     job.server = begin_with_scratch_server(connection, job.database);
   }
-  const Rows findings = connection.work(
+  Rows findings = connection.work(
       "SELECT severity, table_name, message, hint FROM pgsink_doctor($1)"
       " ORDER BY array_position('{error,warning}', severity::text), table_name NULLS FIRST",
       {job.server});
   connection.query("ROLLBACK");
 
-  std::ranges::for_each(findings, print_finding);
+  for (Row& finding : findings) {
+    if (finding.at(2).starts_with("could not open"))
+      finding.at(3) = hint_for_unseen_file(job.database);
+    print_finding(finding);
+  }
   const auto count = [&](std::string_view severity) {
     return std::ranges::count_if(findings, [&](const Row& row) { return row.front() == severity; });
   };

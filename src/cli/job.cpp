@@ -106,6 +106,14 @@ std::string absolute_path(const std::string& path) {
   return path.find("..") == std::string::npos ? whole.lexically_normal() : whole;
 }
 
+std::string hint_for_unseen_file(const std::string& database) {
+  if (std::error_code ignored; !std::filesystem::exists(database, ignored)) {
+    return "Correct source.dsn or --db. A relative path starts at the working directory.";
+  }
+  return "The file is here, but the server cannot see it. PostgreSQL must run on Apiary's host; "
+         "if it runs in a container, mount the file's directory there under the same path.";
+}
+
 Job load_job(const Arguments& arguments) {
   ConfigFile file = read_config_file(read_file(arguments.config));
   Job job{.server = fit_name(file.instance),

@@ -28,6 +28,9 @@ Job load_job(const Arguments& arguments);
 
 std::string absolute_path(const std::string& path);
 
+// What to do when the server finds no file at `database`.
+std::string hint_for_unseen_file(const std::string& database);
+
 // Begins a transaction in which the extension exists. Unless the caller commits, nothing is left.
 void begin_with_extension(Connection& connection);
 

@@ -23,8 +23,13 @@ std::vector<Step> call_migrate(Connection& connection, const Job& job, bool dry_
       fmt::format("SELECT table_name, action, detail FROM pgsink_migrate({}, dry_run => {})",
                   kServerAndTables, dry_run);
   std::vector<Step> steps;
-  for (const Row& row : connection.work(sql, job.server_and_tables())) {
-    steps.push_back({row.at(0), row.at(1), row.at(2)});
+  try {
+    for (const Row& row : connection.work(sql, job.server_and_tables())) {
+      steps.push_back({row.at(0), row.at(1), row.at(2)});
+    }
+  } catch (Error& error) {
+    if (error.sqlstate == sqlstate::kUndefinedFile) error.hint = hint_for_unseen_file(job.database);
+    throw;
   }
   return steps;
 }

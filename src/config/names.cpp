@@ -71,9 +71,7 @@ std::optional<std::string_view> schema_problem(std::string_view name) {
 
 std::string fold_case(std::string_view name) {
   std::string folded(name);
-  for (char& c : folded) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
+  std::ranges::transform(folded, folded.begin(), ascii::lower);
   return folded;
 }
 

@@ -64,7 +64,7 @@ struct TablePlan {
   // Source names; empty where the table has none.
   std::string cursor;
   bool cursor_is_time = false;
-  std::string state;  // replicated, in an open_row table
+  std::string state;  // only in an open_row table; replicated
   std::vector<std::string> terminal_states;
   std::optional<ParentLink> parent;
 

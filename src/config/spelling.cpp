@@ -18,7 +18,7 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   std::array<std::array<size_t, kLongestCompared + 1>, 3> rows{};
   const auto row = [&](size_t i) -> auto& { return rows[i % rows.size()]; };
   const auto same = [&](size_t i, size_t j) {
-    return same_name(a.substr(i - 1, 1), b.substr(j - 1, 1));
+    return ascii::lower(a[i - 1]) == ascii::lower(b[j - 1]);
   };
   for (size_t j = 0; j <= b.size(); ++j) row(0)[j] = j;
   for (size_t i = 1; i <= a.size(); ++i) {
@@ -37,19 +37,9 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-std::string_view trim(std::string_view text) {
-  constexpr std::string_view kBlanks = " \t\r\n";
-  const size_t first = text.find_first_not_of(kBlanks);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(kBlanks) - first + 1);
-}
-
 bool is_identifier(std::string_view text) {
-  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
-  const auto is_word = [&](char c) {
-    return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-  };
-  return !text.empty() && !is_digit(text.front()) && std::ranges::all_of(text, is_word);
+  const auto is_word = [](char c) { return ascii::is_letter(c) || ascii::is_digit(c) || c == '_'; };
+  return !text.empty() && !ascii::is_digit(text.front()) && std::ranges::all_of(text, is_word);
 }
 
 std::optional<size_t> find_choice(std::string_view word, Choices choices) {

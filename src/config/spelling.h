@@ -6,12 +6,14 @@
 #include <string_view>
 #include <vector>
 
+#include "values/ascii.h"
+
 // Names as people type them.
 namespace pgsink {
 
 using Choices = std::span<const std::string_view>;
 
-std::string_view trim(std::string_view text);
+using ascii::trim;
 
 // [A-Za-z_][A-Za-z0-9_]*
 bool is_identifier(std::string_view text);

@@ -114,9 +114,9 @@ void require_part(const TableScope& scope, bool is_given, std::string_view part)
 void plan_selector(const TableScope& scope, TablePlan& plan) {
   const CatalogEntry& entry = scope.entry;
   plan.table_class = entry.table_class;
-  plan.state = live_name(scope, entry.state);
-  if (!plan.state.empty()) plan.terminal_states = entry.terminal_states;
   if (entry.table_class == TableClass::OpenRow) {
+    plan.state = live_name(scope, entry.state);
+    plan.terminal_states = entry.terminal_states;
     require_part(scope, !entry.state.empty() && !entry.terminal_states.empty(),
                  "state: {column: ..., terminal: [...]}");
     require_replicated(scope, plan, entry.state, "state");

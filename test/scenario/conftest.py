@@ -6,6 +6,7 @@ import sqlite3
 
 import pytest
 
+from command import Command
 from harness import Cluster, shared_folder
 from replica import Replica
 from workload import Apiary
@@ -121,3 +122,10 @@ def mirror(db, sqlite):
 def step(apiary):
     """A step that had finished before the first pass, and is not among the newest."""
     return apiary.finished[4]
+
+
+@pytest.fixture
+def cli(db, apiary, folder):
+    """The pgsink command, with a pgsink.yaml that leads from `apiary` to `db` as instance prod."""
+    with contextlib.closing(Command(db, folder)) as command:
+        yield command

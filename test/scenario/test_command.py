@@ -1,0 +1,233 @@
+"""The pgsink command's doctor, migrate, backfill and single pass."""
+
+import contextlib
+import json
+import os
+import pty
+import re
+import select
+import signal
+
+import pytest
+
+from command import Command
+from harness import REPOSITORY, wait_until
+from oracle import Oracle
+
+
+def check(db, apiary, *tables):
+    Oracle(db, "apiary", database=apiary.path, instance="prod").check(*tables)
+
+
+def footprint(db):
+    return db.rows("SELECT srvname, srvoptions::text FROM pg_foreign_server UNION ALL"
+                   " SELECT nspname, '' FROM pg_namespace UNION ALL"
+                   " SELECT extname, '' FROM pg_extension ORDER BY 1")
+
+
+def test_help_and_version(cli):
+    version = json.loads((REPOSITORY / "META.json").read_text())["version"]
+    assert cli.run("--version") == cli.run("-v") == f"pgsink version {version}\n"
+    assert cli.run() == cli.run("--help") == cli.run("help")
+    assert "--metrics" in cli.run("help", "sync")
+
+
+@pytest.mark.parametrize("arguments, cause", [
+    ("sink", "sink"), ("sync extra", "extra"), ("migrate --once", "--once"), ("sync -c", "config"),
+    ("migrate -c absent.yaml", "absent.yaml"), ("migrate -c .", "directory"),
+    ("migrate --tables step_runs,nothing", "nothing"), ("backfill", "pgsink migrate"),
+    ("sync", "pgsink migrate"), ("sync --once", "pgsink migrate"),
+])
+def test_a_refusal_exits_1_and_leaves_nothing(cli, db, arguments, cause):
+    before = footprint(db)
+    assert cause in cli.run(*arguments.split(), status=1)
+    assert footprint(db) == before
+
+
+def test_from_an_empty_database_to_a_current_target(cli, db, apiary):
+    db.execute("DROP EXTENSION pgsink")
+    before = footprint(db)
+    assert "0 errors" in cli.run("doctor", "-c", "pgsink.yaml")
+    script = cli.run("migrate", "--dry-run")
+    assert script.startswith("CREATE ") and "-- dry run: " in script
+    assert footprint(db) == before
+
+    assert re.search(r"^applied \d+ statement\(s\)$", cli.run("migrate"), re.M)
+    assert "up to date" in cli.run("migrate", "--config=pgsink.yaml")
+    steps = apiary.value("SELECT count(*) FROM step_runs")
+    assert f"{'step_runs':30} {steps:8} rows" in cli.run("backfill")
+    check(db, apiary)
+    assert re.search(r"^0 rows in \d", cli.run("backfill"), re.M)
+
+    apiary.backfill_cost(apiary.finished[0])
+    report = cli.run("sync", "--once", "-v")
+    assert re.match(r"\d\d:\d\d:\d\d  1 rows across 1 table\(s\) \(.+s\)\ntask_executions ", report)
+    assert "no changes" in cli.run("sync", "--once")
+    check(db, apiary)
+
+
+def test_tables_limits_a_command(cli, db, apiary):
+    cli.run("backfill", "--migrate", "--tables", "step_runs,tasks", "--tables=task_logs")
+    check(db, apiary, "step_runs", "tasks", "task_logs")
+    assert db.value("SELECT to_regclass('apiary.agents')") is None
+
+
+def test_a_blocked_migration_applies_nothing(cli, db):
+    cli.run("migrate")
+    db.execute("DROP TABLE apiary.agents;"
+               "ALTER TABLE apiary.step_runs ALTER cost_usd TYPE boolean USING NULL")
+    for arguments in (["migrate"], ["migrate", "--dry-run"], ["backfill", "--migrate"]):
+        assert re.search("^blocked  step_runs: .*cost_usd", cli.run(*arguments, status=1), re.M)
+    assert db.value("SELECT to_regclass('apiary.agents')") is None
+
+
+def test_quarantined_rows_are_mentioned_and_exit_0(cli, apiary):
+    apiary.update("step_runs", apiary.finished[0].id, exit_code="n/a")
+    assert re.search(r"^step_runs .* 1 quarantined$", cli.run("backfill", "--migrate"), re.M)
+
+
+def test_a_failed_single_pass_exits_1(cli, db):
+    cli.run("migrate")
+    db.execute("CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS"
+               " $$BEGIN RAISE disk_full; END$$;"
+               "CREATE TRIGGER fail BEFORE INSERT ON apiary.step_runs"
+               " FOR EACH ROW EXECUTE FUNCTION public.fail()")
+    assert "disk_full" in cli.run("sync", "--once", status=1)
+
+
+@contextlib.contextmanager
+def stalled_load(db):
+    """A load stops at its first step_runs row until the block ends."""
+    db.execute("CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS"
+               " $$BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NEW; END$$;"
+               "CREATE TRIGGER stall BEFORE INSERT ON apiary.step_runs"
+               " FOR EACH ROW EXECUTE FUNCTION public.stall(); SELECT pg_advisory_lock(1)")
+    yield lambda: db.value("SELECT count(*) FROM pg_stat_activity"
+                           " WHERE wait_event = 'advisory' AND datname = current_database()")
+    db.execute("SELECT pg_advisory_unlock(1)")
+
+
+def test_an_interrupted_backfill_exits_1_and_stops_the_servers_work(cli, db):
+    cli.run("migrate")
+    with stalled_load(db) as is_stalled:
+        backfill = cli.start("backfill")
+        wait_until(is_stalled)
+        assert backfill.stop(signal.SIGINT) == 1
+        assert not is_stalled()
+    assert backfill.output() == "error: interrupted\n"
+
+
+def test_a_terminal_gets_a_progress_bar(cli, db):
+    cli.run("migrate")
+    screen, terminal = pty.openpty()
+    with stalled_load(db):
+        backfill = cli.start("backfill", output=terminal)
+        shown = b""
+        while not re.search(rb"step_runs +\[[#.]+\] +\d+%", shown):
+            assert select.select([screen], [], [], 30)[0], shown
+            shown += os.read(screen, 4096)
+    assert backfill.process.wait(timeout=30) == 0
+    os.close(screen)
+    os.close(terminal)
+
+
+def test_paths_and_variables_are_the_commands_own(cli, db, apiary, folder):
+    cli.environment.update(FILE="apiary.db", TEAM="${now} it's 1.0", EMPTY="")
+    (folder / "etc").mkdir()
+    cli.configure(source={"dsn": "sqlite:${env:FILE}", "wake": "unix://run/apiary.sock"},
+                  defaults={"extra_fields": {"team": "${env:TEAM}${env:EMPTY}/${table}"}})
+    (folder / "pgsink.yaml").rename(folder / "etc/other.yaml")
+    cli.run("backfill", "--migrate", "-c", "etc/other.yaml")
+    assert db.value("SELECT DISTINCT team FROM apiary.step_runs") == "${now} it's 1.0/step_runs"
+    options = db.value("SELECT srvoptions FROM pg_foreign_server WHERE srvname = 'prod'")
+    assert {f"database={apiary.path}", f"wake={folder}/run/apiary.sock"} <= set(options)
+
+
+def test_all_mistakes_are_listed_before_connecting(cli):
+    del cli.environment["TARGET"]
+    cli.configure(sync={"intervall": "1s"}, defaults={"extra_fields": {"a": "${env:UNSET}"}})
+    said = cli.run("migrate", status=1)
+    for cause in ("3 errors", "line 7, sync.intervall", '"interval"', "TARGET is not set", "UNSET"):
+        assert cause in said
+
+
+def test_the_connection_string_is_never_stored_or_sent(cli, db):
+    db.execute(f"ALTER DATABASE {db.dbname} SET log_statement = 'all'")
+    cli.configure(target={"dsn": f"{db.dsn} password=hunter2"})
+    said = cli.run("doctor", "-c", "pgsink.yaml") + cli.run("backfill", "--migrate")
+    assert "pgsink_configure" in db.cluster.log()
+    assert "hunter2" not in said + str(footprint(db)) + db.cluster.log()
+
+
+@pytest.mark.parametrize("dsn", [
+    "postgres://u:hunter2%zz@/d?host={0}", "postgres://u:a@hunter2@/d?port=x&host={0}",
+    "host={0} password=a hunter2", "host={0} password='hunter2", "host={0} password=hunter2",
+    "postgres://u:hunter2@/d?host={0}&pool_max_conns=1", "postgres://u:hunter2/x@/d?host={0}",
+])
+def test_a_bad_connection_string_is_not_printed(cli, folder, dsn):
+    cli.configure(target={"dsn": dsn.format(folder)})
+    said = cli.run("migrate", status=1)
+    assert "target.dsn" in said and "hunter2" not in said
+
+
+def test_an_instance_may_have_any_name(cli, db):
+    instance = "it's \"$1\" é " * 8
+    cli.configure(source={"instance": instance})
+    cli.run("backfill", "--migrate")
+    assert db.value("SELECT DISTINCT apiary_instance FROM apiary.step_runs") == instance
+
+
+def test_doctor_without_a_config_leaves_nothing(cli, db, apiary, folder):
+    cli.environment.update(PGHOST=db.cluster.host, PGPORT=str(db.cluster.port), PGUSER=db.user,
+                           PGDATABASE=db.dbname)
+    db.execute("DROP EXTENSION pgsink")
+    before = footprint(db)
+    assert "--db" in cli.run("doctor", status=1)
+    (folder / ".apiary").mkdir()
+    (folder / ".apiary/apiary.db").symlink_to(apiary.path)
+    apiary.script("CREATE TABLE notes (a)")
+    report = cli.run("doctor")
+    assert f"database    {folder}/.apiary/apiary.db\n" in report
+    assert re.search("^warn  notes  .*catalog", report, re.M)
+
+    apiary.script("ALTER TABLE agents RENAME updated_at TO changed_at")
+    report = cli.run("doctor", "--db", "apiary.db", status=1)
+    assert report.splitlines()[2].startswith("error agents ")
+    assert footprint(db) == before
+
+
+@pytest.mark.parametrize("arguments", ["doctor -c pgsink.yaml", "sync --once"])
+def test_a_file_that_the_server_cannot_see(cli, arguments):
+    # This path leads to the file for the command alone, as on a host that is not the server's.
+    cli.configure(source={"dsn": "/proc/self/cwd/apiary.db"})
+    assert "must run on Apiary's host" in cli.run(*arguments.split(), status=1)
+    cli.configure(source={"dsn": "absent.db"})
+    assert "source.dsn" in cli.run(*arguments.split(), status=1)
+
+
+def test_a_server_without_the_extension(cli, db):
+    db.execute("DROP EXTENSION pgsink")
+    control = db.value("SELECT setting FROM pg_config WHERE name = 'SHAREDIR'")
+    control += "/extension/pgsink.control"
+    os.rename(control, f"{control}.hidden")
+    try:
+        assert re.search(r"postgresql-\d+-pgsink", cli.run("migrate", status=1))
+    finally:
+        os.rename(f"{control}.hidden", control)
+
+
+def test_an_ordinary_role_is_told_what_it_needs(db, apiary, folder, new_role):
+    db.execute("DROP EXTENSION pgsink")
+    role = new_role()
+    db.execute(f"GRANT CREATE ON DATABASE {db.dbname} TO {role}")
+    cli = Command(db.another(role), folder)
+    db.execute(re.search("CREATE EXTENSION.*", cli.run("migrate", status=1))[0])
+    cli.run("backfill", "--migrate")
+    check(db, apiary)
+
+
+def test_the_extension_may_live_in_any_schema(cli, db, apiary):
+    db.execute('DROP EXTENSION pgsink; CREATE SCHEMA "My tools";'
+               'CREATE EXTENSION pgsink SCHEMA "My tools"')
+    cli.run("backfill", "--migrate")
+    check(db, apiary)
