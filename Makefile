@@ -41,7 +41,12 @@ ifeq ($(shell command -v $(firstword $(CXX))),)
 CXX = c++
 endif
 
-$(BUILD)/%.o: %.c
+# Objects built for one server are of no use to another.
+SERVER_STAMP := $(BUILD)/server-$(firstword $(shell $(PG_CONFIG) | cksum))
+$(SERVER_STAMP):
+	@mkdir -p $(@D) && rm -f $(BUILD)/server-* && touch $@
+
+$(BUILD)/%.o: %.c $(SERVER_STAMP)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c $< -o $@
 
@@ -62,8 +67,9 @@ $(BUILD)/src/cli/%: CORE_FLAGS += -DPGSINK_VERSION='"$(RELEASE)"' \
 $(BUILD)/src/cli/%.o: OPTIMIZE = -O1
 $(BUILD)/src/cli/main.o: META.json
 
-$(BUILD)/pgsink: $(CLI_OBJS) $(BUILD)/libpgsink.a
-	$(CXX) $^ $(LDFLAGS) -Wl,--as-needed $(shell pkg-config --libs cpp-httplib) $(CORE_LIBS) -o $@
+$(BUILD)/pgsink: $(CLI_OBJS) $(BUILD)/libpgsink.a $(SERVER_STAMP)
+	$(CXX) $(filter %.o %.a,$^) $(LDFLAGS) -Wl,--as-needed \
+		$(shell pkg-config --libs cpp-httplib) $(CORE_LIBS) -o $@
 
 .PHONY: install-cli uninstall-cli
 all: $(BUILD)/pgsink

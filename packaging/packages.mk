@@ -1,4 +1,4 @@
-.PHONY: dist deb
+.PHONY: dist deb test-packages
 
 DIST_NAME = pgsink-$(RELEASE)
 # Where the archive and the package go.
@@ -15,3 +15,7 @@ deb: all
 	rm -rf '$(BUILD)/deb'
 	umask 022 && $(MAKE) --no-print-directory install DESTDIR='$(DEB_ROOT)' CLI_DIR='$(bindir)'
 	packaging/build-deb.sh '$(DEB_ROOT)' $(MAJORVERSION) $(RELEASE) '$(bindir)' '$(PACKAGE_DIR)'
+
+# Also builds the archive and a clone from nothing, which takes too long for `make test`.
+test-packages:
+	PGSINK_BUILD_AFRESH=1 $(MAKE) scenario TESTS='test/scenario/test_packages.py -n0'

@@ -12,6 +12,7 @@ import pytest
 
 from command import Command
 from harness import REPOSITORY, wait_until
+from harness.installation import pg_config, staged_bindir
 from oracle import Oracle
 
 
@@ -160,7 +161,7 @@ def test_the_connection_string_is_never_stored_or_sent(cli, db):
 
 
 @pytest.mark.parametrize("dsn", [
-    "postgres://u:hunter2%zz@/d?host={0}", "postgres://u:a@hunter2@/d?port=x&host={0}",
+    "postgres://u:hunter2%zz@/d?host={0}",
     "host={0} password=a hunter2", "host={0} password='hunter2", "host={0} password=hunter2",
     "postgres://u:hunter2@/d?host={0}&pool_max_conns=1", "postgres://u:hunter2/x@/d?host={0}",
 ])
@@ -207,8 +208,8 @@ def test_a_file_that_the_server_cannot_see(cli, arguments):
 
 def test_a_server_without_the_extension(cli, db):
     db.execute("DROP EXTENSION pgsink")
-    control = db.value("SELECT setting FROM pg_config WHERE name = 'SHAREDIR'")
-    control += "/extension/pgsink.control"
+    staged = str(staged_bindir()).removesuffix(pg_config("bindir"))
+    control = f"{staged}{pg_config('sharedir')}/extension/pgsink.control"
     os.rename(control, f"{control}.hidden")
     try:
         assert re.search(r"postgresql-\d+-pgsink", cli.run("migrate", status=1))

@@ -103,8 +103,8 @@ def test_narrowing_follows_the_deletes_policy(loaded):
 
 
 def test_a_filter_may_use_an_excluded_column(replica):
-    replica.alter(config=filtered("task_executions", {"column": "model", "op": "ne", "value": "opus"},
-                                  exclude_columns=["model"]))
+    not_opus = {"column": "model", "op": "ne", "value": "opus"}
+    replica.alter(config=filtered("task_executions", not_opus, exclude_columns=["model"]))
     replica.converge()
     assert "model" not in replica.columns("task_executions")
 
