@@ -22,7 +22,8 @@ done
 
 documents=$root/usr/share/doc/$package
 install -D -m 644 LICENSE "$documents/copyright"
-find README.md CHANGELOG.md docs -type f -exec install -D -m 644 {} "$documents/{}" \;
+find . -maxdepth 2 \( -path "./docs/*" -o -name CHANGELOG.md -o -path ./README.md \) -type f \
+  -exec install -D -m 644 {} "$documents/{}" \;
 
 (
   cd "$work"

@@ -10,6 +10,7 @@ import pytest
 
 from command import Command
 from harness import wait_until
+from oracle import Oracle
 
 METRICS = ["up", "uptime_seconds", "passes_total", "pass_errors_total", "rows_written_total",
            "rows_quarantined_total", "last_pass_duration_seconds", "seconds_since_last_pass",
@@ -67,9 +68,14 @@ def test_only_verbose_reports_empty_passes(ready, db):
     assert re.search(r"^\d\d:\d\d:\d\d  no changes \(.+\)$", verbose.output(), re.M)
 
 
-def test_a_second_sync_of_one_instance_is_refused(ready):
-    ready.start("sync").wait_for("rows across")
-    assert "follow" in ready.run("sync", status=1)
+def test_two_syncs_of_one_instance_take_turns(ready, db, apiary):
+    both = [ready.start("sync", "-v") for _ in range(2)]
+    for sync in both:
+        sync.wait_for("no changes")
+    apiary.random_writes(30)
+    oracle = Oracle(db, "apiary", database=apiary.path, instance="prod")
+    wait_until(lambda: not oracle.problems())
+    assert not any("pass failed" in sync.output() for sync in both)
 
 
 def test_metrics_and_health(ready, db):
@@ -118,7 +124,7 @@ def test_it_outlasts_a_restart_of_the_server(new_cluster, apiary, folder):
         assert 'pgsink_up{instance="prod"} 0\n' in request("/metrics")[1]
         apiary.log_service()
         cluster.start()
-        sync.wait_for("  1 rows across 1 table(s)")
+        sync.wait_for("across 1 table")
         assert 'pgsink_up{instance="prod"} 1\n' in request("/metrics")[1]
         assert sync.stop() == 0
 

@@ -8,6 +8,8 @@ from oracle.source import JSON_COLUMNS
 TYPES = {"INTEGER": "bigint", "TEXT": "text", "REAL": "double precision", "BOOLEAN": "boolean",
          "TIMESTAMP": "timestamptz", "DATETIME": "timestamptz"}
 LEFT_AS_TEXT = {"values_json", "outcomes", "scope"}
+# Empty JSON is NULL, and nanoseconds are cut, not rounded.
+CLEANED = {"jsonb": "nullif(%s, '')", "timestamptz": r"regexp_replace(%s, '(\.\d{6})\d+', '\1')"}
 BOOKKEEPING = """
     CREATE SCHEMA apiary;
     CREATE TABLE apiary.apiary_sync_state (
@@ -28,8 +30,7 @@ def copy_as_go_does(db, apiary, table):
     listed = ", ".join(f"{name} {kind}" for name, kind in types.items())
     db.execute(f"CREATE TABLE apiary.{table} (apiary_instance text, {listed}, tenant text,"
                f" PRIMARY KEY (apiary_instance, {key}))")
-    values = ", ".join(f"nullif(%s, '')::{kind}" if kind == "jsonb" else f"%s::{kind}"
-                       for kind in types.values())
+    values = ", ".join(f"{CLEANED.get(kind, '%s')}::{kind}" for kind in types.values())
     for row in apiary.rows(f"SELECT * FROM {table}"):
         copied = dict(zip(types, row))
         # It takes these for JSON, and so refuses the row.

@@ -66,8 +66,9 @@ def test_the_main_job_runs_once_installed(install, apiary, new_cluster, tmp_path
     installed = tmp_path / "installed"
     install(installed, tmp_path)
 
-    # A second view of PostgreSQL, into which the harness finds no extension to put.
+    # A second view of PostgreSQL, to which the harness adds only an empty control file.
     monkeypatch.setattr(installation, "REPOSITORY", tmp_path)
+    (tmp_path / "pgsink.control").touch()
     bindir = installation.staged_bindir.__wrapped__()
     monkeypatch.setattr(harness.cluster, "staged_bindir", lambda: bindir)
     root = Path(str(bindir).removesuffix(installation.pg_config("bindir")))
