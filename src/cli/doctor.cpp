@@ -15,7 +15,7 @@ namespace {
 std::string find_database() {
   const char* home = std::getenv("HOME");
   for (const char* folder : {".", home == nullptr ? "." : home}) {
-    const std::string path = fmt::format("{}/.apiary/apiary.db", folder);
+    std::string path = fmt::format("{}/.apiary/apiary.db", folder);
     if (std::error_code ignored; std::filesystem::exists(path, ignored)) return path;
   }
   throw Error(sqlstate::kUndefinedFile,

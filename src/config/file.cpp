@@ -42,9 +42,7 @@ void read_source(const Setting& source, ConfigFile& file) {
 void read_target(const Setting& target, ConfigFile& file, std::string& schema) {
   const auto read_schema = [&](const Setting& s) {
     schema = given_text(s).value_or(schema);
-    if (const auto problem = schema_problem(schema)) {
-      s.fail(fmt::format("the name {}", *problem), "Choose another.");
-    }
+    s.require_identifier(schema, schema_problem(schema));
   };
   target.fields(
       {{"dsn", [&](const Setting& s) { file.target_dsn = read_name(s).value_or(Named{}); }},

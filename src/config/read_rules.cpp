@@ -88,9 +88,7 @@ std::string canonical_text(const YamlNode& scalar) {
 
 void read_extra_field(const Setting& field, std::vector<ExtraField>& extras) {
   ExtraField extra{field.node().key, field.place()};
-  if (const auto problem = name_problem(extra.name)) {
-    field.fail(fmt::format("the name {}", *problem), "Choose another.");
-  }
+  field.require_identifier(extra.name, name_problem(extra.name));
   std::optional<Setting> value = field;
   std::optional<Type> type;
   if (field.is(Form::Map)) {

@@ -26,6 +26,13 @@ void Setting::fail(std::string_view problem, std::string_view hint, Severity sev
   findings_->push_back({severity, "", place().say(problem), std::string(hint)});
 }
 
+void Setting::require_identifier(std::string_view name,
+                                 std::optional<std::string_view> problem) const {
+  if (!problem && is_identifier(name)) return;
+  fail(fmt::format("the name {}", problem.value_or("is not an identifier")),
+       "Choose another, of ASCII letters, digits and underscores, with no digit first.");
+}
+
 std::optional<std::string> Setting::text() const {
   if (is(Form::Scalar)) return node_->text;
   fail("needs one value", "Put quotes around text that starts with { or [.");

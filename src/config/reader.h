@@ -31,6 +31,9 @@ class Setting {
   void fail(std::string_view problem, std::string_view hint,
             Severity severity = Severity::Error) const;
 
+  // Fails with `problem`, if there is one, and for a name that has other than the usual characters.
+  void require_identifier(std::string_view name, std::optional<std::string_view> problem) const;
+
   std::optional<std::string> text() const;
   std::optional<bool> flag() const;
   // An index into `choices`. `what` completes "unknown …".

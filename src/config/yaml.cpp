@@ -27,6 +27,10 @@ using Form = YamlNode::Form;
 constexpr size_t kDeepest = 32;
 constexpr size_t kBytesPerNode = 8;  // what a node costs of the size limit, beside its text
 
+constexpr std::string_view kNoBreakSpace = "\u00a0";
+constexpr const char* kNoBreakHint =
+    "The file has no-break spaces, as text from a web page does. Replace them by plain ones.";
+
 Error syntax_error(int line, std::string_view problem, std::string hint) {
   return {sqlstate::kInvalidParameter,
           fmt::format("the config is not valid YAML: line {}: {}", line, problem), std::move(hint)};
@@ -86,6 +90,10 @@ class TreeBuilder : public YAML::EventHandler {
                          "Save the file as UTF-8.");
     }
     const bool bare = tag != "!" && !tag.ends_with(":str");
+    // It looks like a blank, but would make a name match nothing.
+    if (bare && value.find(kNoBreakSpace) != std::string::npos) {
+      throw syntax_error(mark.line + 1, "a no-break space stands outside quotes", kNoBreakHint);
+    }
     add({.form = Form::Scalar, .line = mark.line + 1, .text = value, .bare = bare}, anchor);
   }
 
@@ -276,10 +284,12 @@ YamlNode read_yaml(std::string_view text) {
     YAML::Parser parser(input);
     while (parser.HandleNextDocument(builder)) continue;
   } catch (const YAML::Exception& error) {
+    const char* hint = text.find(kNoBreakSpace) != std::string_view::npos
+                           ? kNoBreakHint
+                           : "Indent with spaces, not tabs, and put quotes around values that hold "
+                             "${...}, a colon or a #.";
     // What follows a colon is a piece of the input.
-    throw syntax_error(error.mark.line + 1, error.msg.substr(0, error.msg.find(':')),
-                       "Indent with spaces, not tabs, and put quotes around values that hold "
-                       "${...}, a colon or a #.");
+    throw syntax_error(error.mark.line + 1, error.msg.substr(0, error.msg.find(':')), hint);
   }
   return std::move(builder.root);
 }

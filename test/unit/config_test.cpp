@@ -81,6 +81,9 @@ TEST(Config, NamesTheCauseOfEachMistake) {
       {"tables: {a: [}", "not valid YAML: line 1"},
       {"tables:\n\ttasks: {}", "tabs"},
       {"tables: {\"caf\xe9\": {}}", "UTF-8"},
+      {"defaults: {exclude_columns: [a,\u00a0b]}", "no-break space"},
+      {"defaults:\n  enabled:\u00a0no\n  deletes: keep", "no-break space"},
+      {"defaults: {extra_fields: {a b: 1}}", "not an identifier"},
       {"tables: {<<: 1}", "<< must name a map"},
   };
   for (const auto& [text, cause] : cases) {
