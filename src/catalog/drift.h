@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/finding.h"
-#include "catalog/catalog.h"
+#include "catalog/entries.h"
 #include "sqlite/schema.h"
 
 namespace pgsink {

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "base/quote.h"
-#include "catalog/catalog.h"
+#include "catalog/entries.h"
 #include "cli/commands.h"
 #include "cli/job.h"
 #include "cli/output.h"

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/finding.h"
-#include "catalog/catalog.h"
+#include "catalog/entries.h"
 #include "config/mistakes.h"
 #include "config/placeholders.h"
 #include "config/plan.h"

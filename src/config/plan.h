@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/finding.h"
-#include "catalog/catalog.h"
+#include "catalog/entries.h"
 #include "config/settings.h"
 #include "sqlite/schema.h"
 #include "values/time.h"

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/finding.h"
-#include "catalog/catalog.h"
+#include "catalog/entries.h"
 #include "config/config.h"
 #include "config/plan.h"
 #include "config/settings.h"
