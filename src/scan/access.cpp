@@ -54,8 +54,9 @@ Access AccessPlanner::choose(Filters& filters) {
   const Index* covering = covering_index(searches, rowids);
   const bool has_choice = searches.size() > 1 || request_.top || request_.rows_wanted > 0;
   if (covering == nullptr ? has_choice : searches.size() > 1) {
-    if (const auto few = search(searches, kFewRows))
+    if (const auto few = search(searches, kFewRows)) {
       return {range_query(filters), few->intersect(rowids)};
+    }
   }
   if (request_.top && add_cutoff(filters, table_, request_, runner_)) {
     rowids = allowed_rowids(filters);
@@ -63,8 +64,9 @@ Access AccessPlanner::choose(Filters& filters) {
     covering = covering_index(searches, rowids);
   }
   if (covering != nullptr) return {single_query(filters, searches, covering)};
-  if (request_.rows_wanted == 0 || searches.empty())
+  if (request_.rows_wanted == 0 || searches.empty()) {
     return {range_query(filters), narrow(rowids, filters)};
+  }
   RowidSet lead_in = rowids.take(request_.rows_wanted * kLeadIn, descending());
   return {range_query(filters), std::move(lead_in), std::move(rowids)};
 }
@@ -89,7 +91,7 @@ RowidSet AccessPlanner::allowed_rowids(const Filters& filters) {
 RowidSet AccessPlanner::narrow(const RowidSet& rowids, const Filters& filters) {
   const Searches searches = IndexSearch::all(table_, request_, filters);
   if (searches.empty() || rowids.empty()) return rowids;
-  const double half = std::min(rowids.size(), *table_.estimate_rows()) / 2;
+  const double half = std::min(rowids.size(), table_.estimate_rows().rows) / 2;
   const auto limit = static_cast<size_t>(std::clamp<double>(half, kFewRows, kMostRowids));
   for (size_t most = searches.size() == 1 ? limit : kFewRows * kNextTry;; most *= kNextTry) {
     if (const auto found = search(searches, std::min(most, limit))) return found->intersect(rowids);
@@ -141,8 +143,9 @@ std::vector<std::string> AccessPlanner::describe(const Filters& filters) {
   for (const IndexSearch& search : searches) {
     for (size_t i = 0; i < search.combinations(); ++i) {
       std::string text = search.query(i).text();
-      if (std::find(queries.begin(), queries.end(), text) == queries.end())
+      if (std::find(queries.begin(), queries.end(), text) == queries.end()) {
         queries.push_back(std::move(text));
+      }
     }
   }
   queries.push_back(range_query(filters).text());

@@ -59,8 +59,9 @@ Aggregation::Group& Aggregation::group_of(RowView row) {
   key_.clear();
   for (const size_t column : grouped_) append_to_key(row, column);
   const auto [entry, is_new] = groups_.try_emplace(key_, outputs_.size());
-  if (is_new)
+  if (is_new) {
     bytes_ += kGroupOverhead + 2 * key_.size() + outputs_.size() * (sizeof(State) + sizeof(Datum));
+  }
   return entry->second;
 }
 
@@ -82,8 +83,9 @@ void Aggregation::update(State& state, const AggregateOutput& output, Datum valu
   const bool is_first = state.count++ == 0;
   if (output.kind == SCAN_MIN || output.kind == SCAN_MAX) {
     const auto order = key_of(value, type).number <=> key_of(state.value, type).number;
-    if (is_first || (output.kind == SCAN_MIN ? std::is_lteq(order) : std::is_gteq(order)))
+    if (is_first || (output.kind == SCAN_MIN ? std::is_lteq(order) : std::is_gteq(order))) {
       state.value = value;
+    }
   } else if (output.kind != SCAN_COUNT && type == Type::Float8) {
     state.value = is_first && output.kind == SCAN_SUM ? value : add_reals(state.value, value);
   } else if (output.kind != SCAN_COUNT) {
@@ -126,8 +128,9 @@ std::optional<Datum> Aggregation::take_from_key(std::string_view& key, size_t co
 }
 
 Datum Aggregation::result_of(const State& state, const AggregateOutput& output) {
-  if (output.kind == SCAN_COUNT || output.kind == SCAN_COUNT_ROWS)
+  if (output.kind == SCAN_COUNT || output.kind == SCAN_COUNT_ROWS) {
     return static_cast<Datum>(state.count);
+  }
   if (output.kind == SCAN_MIN || output.kind == SCAN_MAX) return state.value;
   const Type type = request_.columns[output.column].type;
   if (output.kind == SCAN_SUM) {

@@ -34,14 +34,15 @@ void BatchReader::read(RowidSet& rowids, bool descending, ScanBatch& batch) noex
     bool full = false;
     while (!full && !rowids.empty()) {
       const auto [first, last] = rowids.next(descending);
+      statement_->reset();
       statement_->bind(1, first).bind(2, last);
       full = fill(ScanBatch::kRows, batch);
-      statement_->reset();
       const int64_t end = descending ? first : last;
       // The clamp matters only in a corrupt file, whose rowids can be out of order.
       rowids.advance_past(full ? std::clamp(batch.locators.back().integer, first, last) : end,
                           descending);
     }
+    statement_->reset();
   });
 }
 

@@ -41,8 +41,9 @@ std::vector<ForeignTable> foreign_tables(const std::string& server) {
       ORDER BY n.nspname, c.relname, a.attnum)")
       .text(server)
       .run([&tables](RowView row) {
-        if (tables.empty() || tables.back().name != row.bytes(0))
+        if (tables.empty() || tables.back().name != row.bytes(0)) {
           tables.push_back({row.text(0), row.text(1)});
+        }
         if (!row.is_null(2)) tables.back().columns.push_back({row.text(2), row.text(3)});
       });
   return tables;

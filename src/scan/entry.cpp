@@ -13,12 +13,12 @@ struct PgsinkScan {
   std::optional<Cursor> cursor;
 };
 
-bool pgsink_core_survey(const PgsinkForeignTable* table, double* rows, ScanLookup* lookups,
-                        PgsinkError* error) {
+bool pgsink_core_survey(const PgsinkForeignTable* table, PgsinkSurvey* result, PgsinkError* error) {
   return enter_core(error, [&] {
     const Survey found = survey(sqlite_settings(table->server).database, request_for(*table));
-    *rows = found.rows.value_or(-1);
-    std::copy(found.lookups.begin(), found.lookups.end(), lookups);
+    result->rows = found.size.rows;
+    result->rows_are_guessed = found.size.is_guess;
+    std::copy(found.lookups.begin(), found.lookups.end(), result->lookups);
   });
 }
 

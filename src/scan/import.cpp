@@ -44,8 +44,9 @@ void warn_of_missing(const ImportRequest& request, const SourceSchema& schema,
   }
   for (const std::string& listed : request.listed) {
     const auto is_named = [&listed](const ImportPlan& plan) { return plan.name == listed; };
-    if (schema.find(listed) != nullptr || std::any_of(plans.begin(), plans.end(), is_named))
+    if (schema.find(listed) != nullptr || std::any_of(plans.begin(), plans.end(), is_named)) {
       continue;
+    }
     host::warn({"01000", fmt::format(R"(the file has no table "{}")", listed)});
   }
 }
@@ -57,8 +58,9 @@ std::string create_statement(const Settings& settings, const ImportRequest& requ
     columns += (columns.empty() ? "" : ", ") + column_definition(column);
   }
   std::string options = "table " + quote_literal(plan.source_name);
-  for (const auto& [key, value] : request.options)
+  for (const auto& [key, value] : request.options) {
     options += ", " + key + " " + quote_literal(value);
+  }
   return fmt::format("CREATE FOREIGN TABLE {} ({}) SERVER {} OPTIONS ({})", quote_name(name),
                      columns, quote_name(settings.server), options);
 }

@@ -73,8 +73,9 @@ void SqlQuery::where_kept(std::string_view column, const ColumnFilter& filter) {
 }
 
 void SqlQuery::where_kept(const ScanRequest& request, const Filters& filters) {
-  for (const ColumnFilter& filter : filters)
+  for (const ColumnFilter& filter : filters) {
     where_kept(request.columns[filter.column].source_name, filter);
+  }
 }
 
 void SqlQuery::order_by_converted(std::string_view column, const ColumnFilter& filter,

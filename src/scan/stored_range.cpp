@@ -37,8 +37,9 @@ StoredValue stored_number(int64_t number, Type type) {
 Ranges number_ranges(const ColumnFilter& filter) {
   Ranges ranges{all_text_and_blobs()};
   if (const Condition* equal = filter.find(SCAN_EQUAL)) {
-    for (const Key& key : equal->keys())
+    for (const Key& key : equal->keys()) {
       ranges.push_back(point(stored_number(key.number, filter.type)));
+    }
   } else {
     const auto [low, high] = filter.bounds();
     ranges.push_back(between(stored_number(low, filter.type), stored_number(high, filter.type)));
@@ -106,10 +107,13 @@ Ranges time_ranges(const ColumnFilter& filter, Affinity affinity) {
   return ranges;
 }
 
-// False for text that repairs or UTF-16 could have produced from other bytes.
+// False for text that could have come from other bytes: through a repair or, in UTF-16, from a
+// lone surrogate, which SQLite pairs with whatever follows it.
 bool is_stored_as_is(std::string_view bytes, bool file_is_utf8) {
   if (file_is_utf8) return bytes.find(kReplacement) == std::string_view::npos;
-  return std::all_of(bytes.begin(), bytes.end(), [](char c) { return (c & 0x80) == 0; });
+  const auto starts_pair = [](char c) { return static_cast<uint8_t>(c) >= 0xF0; };
+  return is_utf8(bytes) && bytes.find("\xEF\xBF") == std::string_view::npos &&
+         std::none_of(bytes.begin(), bytes.end(), starts_pair);
 }
 
 void add_number_spelled(Ranges& ranges, std::string_view spelling) {

@@ -6,7 +6,6 @@
 #include <map>
 
 #include "scan/source.h"
-#include "scan/table.h"
 
 namespace pgsink {
 namespace {
@@ -38,8 +37,9 @@ Survey read_survey(const std::string& path, const ScanRequest& request) {
     try {
       Table table(source.snapshot(), request);
       Survey found{table.estimate_rows()};
-      for (const ScanColumn& column : request.columns)
+      for (const ScanColumn& column : request.columns) {
         found.lookups.push_back(table.lookup(column));
+      }
       return found;
     } catch (const SourceChanged&) {
       if (!source.may_reopen()) throw;

@@ -1,17 +1,17 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "scan/operations.h"
 #include "scan/request.h"
+#include "scan/table.h"
 
 namespace pgsink {
 
 // What the planner needs to know. It may be out of date: a scan looks again.
 struct Survey {
-  std::optional<double> rows;
+  RowEstimate size;
   std::vector<ScanLookup> lookups;  // for each column of the request
 };
 

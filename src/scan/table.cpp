@@ -125,32 +125,33 @@ const RowidSet& Table::rowids() {
   return rowids_.emplace(ends.column(0).integer, ends.column(1).integer);
 }
 
-std::optional<double> Table::estimate_rows() {
-  if (!rows_ && definition_->form == SourceTable::Form::Table) {
-    rows_ = has_rowids() ? estimate_from_rowids() : estimate_from_pages();
-  }
-  return rows_;
+RowEstimate Table::estimate_rows() {
+  if (definition_->form != SourceTable::Form::Table) return {kCountedRows, true};
+  if (!rows_) rows_ = has_rowids() ? estimate_from_rowids() : estimate_from_pages();
+  return *rows_;
 }
 
 // Takes the rowids to be as dense throughout as at the newest end, within what the file can hold.
-double Table::estimate_from_rowids() {
+RowEstimate Table::estimate_from_rowids() {
   Statement newest(snapshot_,
-                   fmt::format("SELECT count(*), 1.0 + max(r) - min(r) FROM (SELECT {} AS r "
+                   fmt::format("SELECT count(*), 1.0 + (max(r) - min(r)) FROM (SELECT {} AS r "
                                "FROM {} NOT INDEXED ORDER BY 1 DESC LIMIT {})",
                                sql_rowid(), sql_name(), kDensitySample));
   newest.step();
   const auto sampled = static_cast<double>(newest.column(0).integer);
-  if (sampled < kDensitySample) return sampled;
+  if (sampled < kDensitySample) return {sampled};
   const double spread = rowids().size() * sampled / std::max(newest.column(1).real, sampled);
   constexpr double kSmallestRowBytes = 8;
-  return std::min(spread, file_bytes() / kSmallestRowBytes);
+  if (spread > file_bytes() / kSmallestRowBytes) return estimate_from_pages();
+  return {spread, spread != rowids().size()};
 }
 
-double Table::estimate_from_pages() {
+RowEstimate Table::estimate_from_pages() {
   const auto counted = static_cast<double>(query_integer(
       snapshot_,
       fmt::format("SELECT count(*) FROM (SELECT 1 FROM {} LIMIT {})", sql_name(), kCountedRows)));
-  return counted < kCountedRows ? counted : std::max(counted, file_bytes() / kGuessedRowBytes);
+  if (counted < kCountedRows) return {counted};
+  return {std::max(counted, file_bytes() / kGuessedRowBytes), true};
 }
 
 double Table::file_bytes() {

@@ -27,6 +27,11 @@ struct Index {
   bool holds(std::string_view column) const;
 };
 
+struct RowEstimate {
+  double rows = 0;
+  bool is_guess = false;
+};
+
 // A declared column, or the rowid under one of its names.
 bool has_column(const SourceTable& table, std::string_view column);
 
@@ -55,15 +60,15 @@ class Table {
   // From the least rowid to the greatest.
   const RowidSet& rowids();
 
-  // Reads a few pages. Nothing for a view or a virtual table.
-  std::optional<double> estimate_rows();
+  // Reads a few pages.
+  RowEstimate estimate_rows();
 
   std::string sql_name() const;
   std::string sql_rowid() const;
 
  private:
-  double estimate_from_rowids();
-  double estimate_from_pages();
+  RowEstimate estimate_from_rowids();
+  RowEstimate estimate_from_pages();
   double file_bytes();
 
   Snapshot& snapshot_;
@@ -73,7 +78,7 @@ class Table {
   const SourceTable* definition_;
   std::optional<std::vector<Index>> indexes_;
   std::optional<RowidSet> rowids_;
-  std::optional<double> rows_;
+  std::optional<RowEstimate> rows_;
 };
 
 }  // namespace pgsink

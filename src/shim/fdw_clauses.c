@@ -132,10 +132,34 @@ static bool push_simple(const Var* column, ScanTest test, bool truth, PushedClau
   return true;
 }
 
+// `c = 1 OR c = 2` is `c = ANY (ARRAY[1, 2])`.
+static bool push_alternatives(RelOptInfo* rel, List* arms, PushedClause* pushed, Expr** value) {
+  ArrayExpr* array = makeNode(ArrayExpr);
+  ListCell* cell = NULL;
+  foreach (cell, arms) {
+    PushedClause arm;
+    if (!IsA(lfirst(cell), OpExpr) || !push_operator(rel, lfirst(cell), &arm, value)) return false;
+    if (array->elements == NIL) *pushed = arm;
+    if (arm.test != SCAN_EQUAL || arm.attribute != pushed->attribute ||
+        arm.value_type != pushed->value_type) {
+      return false;
+    }
+    array->elements = lappend(array->elements, *value);
+  }
+  array->element_typeid = pushed->value_type;
+  array->array_typeid = get_array_type(pushed->value_type);
+  array->location = -1;
+  pushed->is_array = true;
+  *value = (Expr*)array;
+  return true;
+}
+
 static bool push_expression(RelOptInfo* rel, Expr* clause, PushedClause* pushed, Expr** value) {
   if (IsA(clause, OpExpr)) return push_operator(rel, (OpExpr*)clause, pushed, value);
-  if (IsA(clause, ScalarArrayOpExpr))
+  if (IsA(clause, ScalarArrayOpExpr)) {
     return push_array(rel, (ScalarArrayOpExpr*)clause, pushed, value);
+  }
+  if (is_orclause(clause)) return push_alternatives(rel, ((BoolExpr*)clause)->args, pushed, value);
   if (IsA(clause, NullTest)) {
     const NullTest* test = (NullTest*)clause;
     return push_simple(pgsink_plain_column(rel, test->arg),

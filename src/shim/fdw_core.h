@@ -30,9 +30,13 @@ typedef struct PgsinkForeignTable {
 
 // ---- Planning
 
-// `rows` is negative where it cannot be told cheaply. `lookups` has room for every column.
-bool pgsink_core_survey(const PgsinkForeignTable* table, double* rows, ScanLookup* lookups,
-                        PgsinkError* error);
+typedef struct PgsinkSurvey {
+  double rows;
+  bool rows_are_guessed;
+  ScanLookup* lookups;  // the caller makes room for every column
+} PgsinkSurvey;
+
+bool pgsink_core_survey(const PgsinkForeignTable* table, PgsinkSurvey* result, PgsinkError* error);
 
 // ScanRequest says what these mean.
 typedef struct PgsinkScanPlan {

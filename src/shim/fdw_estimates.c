@@ -5,8 +5,6 @@
 #include "optimizer/optimizer.h"
 #include "utils/selfuncs.h"
 
-// For a view that was never analyzed.
-static const double kUnknownRows = 1000;
 // Without statistics: somebody made the index because it narrows the table down.
 static const double kRowsPerIndexedValue = 30;
 // Below this, opening a second connection takes longer than it saves.
@@ -29,8 +27,9 @@ static bool mark_unique_column(PlannerInfo* root, RangeTblEntry* entry, AttrNumb
                        IS_SIMPLE_REL(rel);
   if (is_ours && attribute > 0) {
     const TableInfo* info = rel->fdw_private;
-    if (info->table == entry->relid && info->lookups[attribute] >= SCAN_LOOKUP_UNIQUE)
+    if (info->table == entry->relid && info->lookups[attribute] >= SCAN_LOOKUP_UNIQUE) {
       data->isunique = true;
+    }
   }
   return next_stats_hook != NULL && next_stats_hook(root, entry, attribute, data);
 }
@@ -43,17 +42,16 @@ static void install_stats_hook(void) {
   installed = true;
 }
 
-// Returns the number of rows, or a negative one.
-static double survey_table(TableInfo* info) {
+static PgsinkSurvey survey_table(TableInfo* info) {
   List* attributes = pgsink_all_attributes(info->table);
   const PgsinkForeignTable table = pgsink_describe_table(info->table, attributes);
-  ScanLookup* lookups = palloc(sizeof(ScanLookup) * table.column_count);
-  double rows = 0;
+  PgsinkSurvey survey = {.lookups = palloc(sizeof(ScanLookup) * table.column_count)};
   PgsinkError error;
-  if (!pgsink_core_survey(&table, &rows, lookups, &error)) pgsink_raise(&error);
-  for (int i = 0; i < table.column_count; ++i)
-    info->lookups[list_nth_int(attributes, i)] = lookups[i];
-  return rows;
+  if (!pgsink_core_survey(&table, &survey, &error)) pgsink_raise(&error);
+  for (int i = 0; i < table.column_count; ++i) {
+    info->lookups[list_nth_int(attributes, i)] = survey.lookups[i];
+  }
+  return survey;
 }
 
 void pgsink_estimate_size(PlannerInfo* root, RelOptInfo* rel, Oid table) {
@@ -61,8 +59,9 @@ void pgsink_estimate_size(PlannerInfo* root, RelOptInfo* rel, Oid table) {
   TableInfo* info = palloc(sizeof(TableInfo));
   *info = (TableInfo){table, rel->tuples >= 0, palloc0(sizeof(ScanLookup) * (rel->max_attr + 1))};
   // The file grows behind ANALYZE's back, so its present size goes first.
-  const double rows = survey_table(info);
-  rel->tuples = clamp_row_est(rows >= 0 ? rows : info->analyzed ? rel->tuples : kUnknownRows);
+  const PgsinkSurvey survey = survey_table(info);
+  rel->tuples =
+      clamp_row_est(survey.rows_are_guessed && info->analyzed ? rel->tuples : survey.rows);
   rel->fdw_private = info;
   rel->rows = pgsink_estimate_scan(root, rel, rel->baserestrictinfo).rows;
 }

@@ -94,8 +94,9 @@ void pgsink_explain_scan(ForeignScanState* node, ExplainState* explain) {
   PgsinkError error;
   if (!pgsink_core_scan_report(running->scan, &conditions, &report, &error)) pgsink_raise(&error);
   List* searches = NIL;
-  for (int i = 0; i < report.query_count - 1; ++i)
+  for (int i = 0; i < report.query_count - 1; ++i) {
     searches = lappend(searches, (char*)pgsink_to_server(report.queries[i]));
+  }
   if (searches != NIL) ExplainPropertyList("SQLite Index Searches", searches, explain);
   ExplainPropertyText("SQLite Query", pgsink_to_server(report.queries[report.query_count - 1]),
                       explain);

@@ -24,8 +24,9 @@ static List* import_schema(ImportForeignSchemaStmt* statement, Oid server) {
   PgsinkError error;
   if (!pgsink_core_import(&import, &count, &statements, &error)) pgsink_raise(&error);
   List* commands = NIL;
-  for (int i = 0; i < count; ++i)
+  for (int i = 0; i < count; ++i) {
     commands = lappend(commands, pstrdup(pgsink_to_server(statements[i])));
+  }
   return commands;
 }
 

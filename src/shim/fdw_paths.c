@@ -113,16 +113,19 @@ static List* join_clauses(PlannerInfo* root, RelOptInfo* rel) {
   return clauses;
 }
 
-// A search for one time reads days of the index, and a UUID has too many spellings to search for.
+// A search for one time reads days of the index, and a UUID or a real has too many stored
+// forms to search for.
 static bool is_quick_probe(PlannerInfo* root, RelOptInfo* rel, RestrictInfo* clause) {
   PushedClause pushed;
   Expr* value = NULL;
   if (!join_clause_is_movable_to(clause, rel) ||
-      !pgsink_push_clause(root, rel, clause, &pushed, &value))
+      !pgsink_push_clause(root, rel, clause, &pushed, &value)) {
     return false;
+  }
   const Oid type = pushed.column_type;
   return ((TableInfo*)rel->fdw_private)->lookups[pushed.attribute] != SCAN_LOOKUP_NONE &&
-         type != TIMESTAMPTZOID && type != TIMESTAMPOID && type != DATEOID && type != UUIDOID;
+         type != TIMESTAMPTZOID && type != TIMESTAMPOID && type != DATEOID && type != UUIDOID &&
+         type != FLOAT4OID;
 }
 
 static void add_parameterized_paths(PlannerInfo* root, RelOptInfo* rel) {

@@ -26,8 +26,9 @@ PgsinkForeignTable pgsink_describe_table(Oid table, List* attributes) {
   const int count = list_length(attributes);
   PgsinkForeignColumn* columns = palloc(sizeof(PgsinkForeignColumn) * count);
   Relation relation = table_open(table, NoLock);
-  for (int i = 0; i < count; ++i)
+  for (int i = 0; i < count; ++i) {
     columns[i] = describe_column(relation, list_nth_int(attributes, i));
+  }
   table_close(relation, NoLock);
   const ForeignTable* foreign = GetForeignTable(table);
   return (PgsinkForeignTable){
@@ -43,8 +44,9 @@ List* pgsink_all_attributes(Oid table) {
   Relation relation = table_open(table, NoLock);
   List* attributes = NIL;
   for (int i = 0; i < RelationGetNumberOfAttributes(relation); ++i) {
-    if (!TupleDescAttr(RelationGetDescr(relation), i)->attisdropped)
+    if (!TupleDescAttr(RelationGetDescr(relation), i)->attisdropped) {
       attributes = lappend_int(attributes, i + 1);
+    }
   }
   table_close(relation, NoLock);
   return attributes;

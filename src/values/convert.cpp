@@ -139,8 +139,9 @@ bool parse_uuid(std::string_view text, std::span<char> uuid) {
     if (i > 0 && i % 2 == 0 && text.starts_with('-')) text.remove_prefix(1);
     if (text.size() < 2) return false;
     uint8_t byte = 0;
-    if (std::from_chars(text.data(), text.data() + 2, byte, 16).ptr != text.data() + 2)
+    if (std::from_chars(text.data(), text.data() + 2, byte, 16).ptr != text.data() + 2) {
       return false;
+    }
     uuid[i] = static_cast<char>(byte);
     text.remove_prefix(2);
   }
@@ -205,8 +206,9 @@ Converted to_json(const RawValue& value, Type type, Arena& arena) {
 
 Converted convert(const RawValue& value, Type type, Arena& arena) {
   if (value.storage == Storage::Null) return {};
-  if (value.storage == Storage::Integer && type == Type::Int8)
+  if (value.storage == Storage::Integer && type == Type::Int8) {
     return clean(static_cast<Datum>(value.integer));
+  }
   if (value.bytes.size() > limits::kValueBytes) return refused("is longer than 256 MB");
   const bool is_empty_text = value.storage == Storage::Text && value.bytes.empty();
   if (is_empty_text && type != Type::Text && type != Type::Bytea) return {};

@@ -61,6 +61,7 @@ class Queries:
             f"{name} IS {random.choice(['', 'NOT '])}NULL",
             random.choice([
                 f"({name} = {one} OR {prefix}id < 5)",
+                f"({name} = {one} OR {other} = {name})",
                 f"{name} >= (SELECT min({column.name}) FROM {table.name} WHERE id > 20)"
                 if column.family in ("integer", "real", "time", "date") else f"{name} IS NOT NULL",
                 f"{name} {random.choice(['= ANY', '<> ALL'])}"

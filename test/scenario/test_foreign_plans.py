@@ -53,6 +53,7 @@ def test_selective_queries_read_little(events):
         "SELECT * FROM events WHERE id > 19990",
         "SELECT * FROM events WHERE id IN (5, 9000, 19000)",
         "SELECT * FROM events WHERE task = 'task-77'",
+        "SELECT * FROM events WHERE task = 'task-77' OR task = 'task-900'",
         "SELECT * FROM events WHERE task LIKE 'task-177%'",
         "SELECT * FROM events WHERE task = ANY (ARRAY['task-1', 'task-' || 900])",
         "SELECT * FROM events WHERE kind = 'kind-1' AND n = 7",
