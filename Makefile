@@ -42,9 +42,10 @@ CXX = c++
 endif
 
 # Objects built for one server are of no use to another.
-SERVER_STAMP := $(BUILD)/server-$(firstword $(shell $(PG_CONFIG) | cksum))
-$(SERVER_STAMP):
-	@mkdir -p $(@D) && rm -f $(BUILD)/server-* && touch $@
+SERVER_STAMP = $(BUILD)/pg_config.txt
+.PHONY: always
+$(SERVER_STAMP): always
+	@mkdir -p $(@D) && $(PG_CONFIG) | cmp -s - $@ || $(PG_CONFIG) >$@
 
 $(BUILD)/%.o: %.c $(SERVER_STAMP)
 	@mkdir -p $(@D)
