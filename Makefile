@@ -33,7 +33,9 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 endif
 
-# A PostgreSQL that was built elsewhere, such as conda's, names compilers that are not here.
+# A PostgreSQL that was built elsewhere, such as conda's, names compilers that are not here,
+# and a warning that only newer ones know.
+CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 ifeq ($(shell command -v $(firstword $(CC))),)
 CC = cc
 endif
