@@ -21,7 +21,7 @@ CORE_FLAGS = -std=c++20 -Isrc -isystem $(shell $(PG_CONFIG) --includedir) -fPIC 
 	-Wno-missing-field-initializers $(WERROR)
 CORE_LIBS = -lsqlite3 -lsimdjson -lyaml-cpp -lfmt -llz4 -lxxhash -lcurl -lpq -lstdc++ -lm -pthread
 
-PG_CPPFLAGS = -Isrc
+PG_CPPFLAGS = -Isrc -idirafter packaging/include
 PG_CFLAGS = -std=gnu11 -Wno-declaration-after-statement $(WERROR)
 SHLIB_LINK = $(CORE_LIBS)
 EXTRA_CLEAN = $(BUILD)
@@ -35,7 +35,7 @@ endif
 
 # A PostgreSQL that was built elsewhere, such as conda's, names compilers that are not here,
 # and a warning that only newer ones know.
-CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
+override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 ifeq ($(shell command -v $(firstword $(CC))),)
 CC = cc
 endif
