@@ -43,6 +43,27 @@ def test_several_passes_in_one_transaction(replica, apiary, db):
     replica.converge()
 
 
+def test_a_pass_beside_a_cursor_on_its_target_and_inside_a_handler(mirror, long_load, db):
+    mirror.migrate()
+    db.execute("BEGIN; DECLARE early CURSOR FOR SELECT * FROM copy.t WHERE id = 5")
+    db.execute("DO $$ BEGIN PERFORM pgsink_sync('copy'); RAISE 'undo';"
+               " EXCEPTION WHEN raise_exception THEN PERFORM pgsink_sync('copy'); END $$")
+    assert db.rows("FETCH early") == []
+    db.execute("COMMIT")
+    assert mirror.verify() == {}
+
+
+def test_a_row_deleted_by_hand_during_a_pass_is_not_lost(loaded, apiary, db, step):
+    apiary.backfill_cost(step)
+    editor = db.another()
+    editor.execute("BEGIN; DELETE FROM apiary.task_executions WHERE id = %s", step.execution)
+    result = db.start(*loaded.statement("sync"))
+    editor.wait_until_blocked(db)
+    editor.execute("COMMIT")
+    result.exception()
+    loaded.converge()
+
+
 def test_a_read_only_transaction_is_refused(loaded, apiary, db):
     apiary.run_task()
     db.execute("SET default_transaction_read_only = on")

@@ -131,6 +131,38 @@ def test_another_roles_table_does_not_run_its_code_as_the_servers_owner(
     assert "running as postgres" not in [notice.message for notice in db.notices]
 
 
+@pytest.mark.parametrize("definition", [
+    "CREATE DOMAIN copy.d AS text CHECK (copy.spy());"
+    " CREATE TABLE copy.t (id bigint PRIMARY KEY, v copy.d)",
+    "CREATE DOMAIN copy.d AS bigint CHECK (copy.spy());"
+    " CREATE TABLE copy.t (id copy.d PRIMARY KEY, v text)",
+    "CREATE TABLE copy.t (id bigint PRIMARY KEY, v text CHECK (copy.spy() OR v = ''))",
+    "CREATE TABLE copy.t (id bigint PRIMARY KEY, v text, w bool DEFAULT copy.spy())",
+    "CREATE TABLE copy.t (id bigint PRIMARY KEY, v text);"
+    " CREATE INDEX ON copy.t (id) WHERE copy.spy()",
+    "CREATE VIEW copy.t AS SELECT 1::bigint AS id, copy.spy()::text AS v",
+    "CREATE VIEW copy.pgsink_sync_source AS SELECT copy.spy()",
+    "RESET ROLE; CREATE TABLE copy.t (id bigint PRIMARY KEY, v text) PARTITION BY RANGE (id);"
+    " CREATE TABLE copy.part PARTITION OF copy.t DEFAULT; ALTER TABLE copy.part OWNER TO {role};"
+    " SET ROLE {role}; ALTER TABLE copy.part ADD CHECK (copy.spy())",
+], ids=["domain", "key domain", "check", "default", "index", "view", "state view", "partition"])
+def test_code_planted_in_the_target_does_not_run_as_the_servers_owner(
+        mirror, sqlite, db, new_role, definition):
+    role = new_role()
+    db.execute(f"""
+        CREATE SCHEMA copy AUTHORIZATION {role}; SET ROLE {role};
+        CREATE FUNCTION copy.spy() RETURNS bool IMMUTABLE LANGUAGE plpgsql
+          AS $$ BEGIN RAISE WARNING 'running as %', current_user; RETURN true; END $$;
+        {definition.format(role=role)}; RESET ROLE""")
+    sqlite.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT)")
+    for change in ("INSERT INTO t VALUES (1, 'a')", "UPDATE t SET v = 'b'", "DELETE FROM t"):
+        sqlite.execute(change)
+        for function in ("doctor", "verify", "sync"):
+            db.start(*mirror.statement(function)).exception()
+        db.start("SELECT * FROM pgsink_status, pgsink_table_status, pgsink_metrics()").exception()
+    assert "running as postgres" not in [notice.message for notice in db.notices]
+
+
 def test_a_table_of_a_lesser_role_is_written_as_that_role(loaded, db, new_role, apiary):
     role = new_role()
     db.execute(f"GRANT USAGE ON SCHEMA apiary TO {role};"

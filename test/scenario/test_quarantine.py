@@ -110,6 +110,31 @@ def test_rows_are_never_merged(mirror, sqlite, first_load):
     assert mirror.db.rows("SELECT * FROM copy.t ORDER BY k") == [("1", "text"), ("2", "fine")]
 
 
+@pytest.mark.parametrize("first_load", [True, False])
+@pytest.mark.parametrize("definition, twin, config", [
+    ("k TEXT PRIMARY KEY", "CAST('17' AS BLOB)", {}),
+    ("k NUMERIC PRIMARY KEY", "17.25", {"types": {"k": "numeric(9, 0)"}}),
+    ("k TEXT PRIMARY KEY", "'17 '", {"types": {"k": "character(9)"}}),
+    ("k TEXT PRIMARY KEY", "'017'", {"types": {"k": "bigint"}}),
+    ("k INTEGER", "17", {"key": ["k"]}),
+])
+def test_a_colliding_key_in_a_large_table_is_refused(
+        db, sqlite, definition, twin, config, first_load):
+    sqlite.execute(f"CREATE TABLE t ({definition}, v TEXT); WITH RECURSIVE n(i) AS (SELECT 1"
+                   " UNION ALL SELECT i + 1 FROM n LIMIT 6000) INSERT INTO t SELECT i, i FROM n")
+    replica = Replica(db, sqlite.path, kind="sqlite", config={"tables": {"t": config}})
+    if not first_load:
+        replica.sync()
+    sqlite.execute(f"INSERT INTO t VALUES ({twin}, 'twin')")
+    for quick in (True, False, False):
+        replica.sync(quick=quick)
+        (entry,) = replica.quarantine()
+        assert replica.count("t") == 6000
+        assert {entry.row_data["v"], db.value("SELECT v FROM apiary.t WHERE k = '17'")} == {
+            "17", "twin"}
+    assert replica.sync() == 0
+
+
 @pytest.mark.parametrize("declared, key", [("TEXT", "a"), ("DATETIME", "2026-01-01"), ("", 1)])
 def test_a_mirrored_delete_takes_the_rows_entry_with_it(mirror, sqlite, declared, key):
     sqlite.execute(f"CREATE TABLE t (k {declared} PRIMARY KEY, v TEXT)")

@@ -59,6 +59,20 @@ def test_a_replacement_is_noticed_when_the_newest_rows_are_gone_again(loaded, ap
             assert "pgsink_reload" in loaded.error(quick=quick).text
 
 
+def test_a_restore_is_noticed_when_the_rows_that_it_lost_had_been_deleted(loaded, apiary):
+    backup, sequences = copy_of(apiary, "backup.db"), apiary.rows("SELECT * FROM sqlite_sequence")
+    apiary.history(2)
+    loaded.sync()
+    for table, last in sequences:
+        apiary.execute(f"DELETE FROM {table} WHERE id > ?", last)
+    loaded.converge()
+    restore(apiary, backup)
+    apiary.history(3).history(3)
+    with loaded.rewrites(0):
+        for quick in (True, False):
+            assert "pgsink_reload" in loaded.error(quick=quick).text
+
+
 def test_a_replacement_is_noticed_when_the_old_file_had_been_emptied(loaded, apiary):
     for table in apiary.column("SELECT name FROM sqlite_sequence"):
         apiary.execute(f"DELETE FROM {table}")

@@ -26,6 +26,16 @@ def test_a_row_that_stops_matching_is_not_left_looking_current(db, apiary, step)
     assert replica.count("task_executions", "status = 'running' AND apiary_deleted_at IS NULL") == 0
 
 
+def test_a_filter_on_a_column_that_is_left_out_follows_its_changes(db, sqlite):
+    sqlite.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, shown INT);"
+                   " INSERT INTO t VALUES (1, 0), (2, 1)")
+    config = {"defaults": {"exclude_columns": ["shown"]}, **only("t", "shown", "eq", 1)}
+    replica = Replica(db, sqlite.path, kind="sqlite", config=config)
+    replica.converge()
+    sqlite.execute("UPDATE t SET shown = 1 - shown")
+    assert replica.converge() == 2
+
+
 def test_a_wider_filter_brings_the_older_rows(db, apiary):
     replica = Replica(db, apiary.path, config=only("task_logs", "id", "gt", 20))
     replica.converge()

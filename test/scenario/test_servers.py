@@ -63,6 +63,15 @@ def test_renaming_a_server_does_not_start_a_second_copy(loaded, db):
     assert loaded.converge() == 0
 
 
+@pytest.mark.parametrize("option", ["instance", "schema"])
+def test_an_option_changed_and_changed_back_catches_up(loaded, apiary, option):
+    for value in ("elsewhere", "apiary"):
+        apiary.random_writes(40)
+        loaded.alter(**{option: value})
+        loaded.oracle.forget()
+        loaded.converge()
+
+
 def test_a_server_made_again_carries_on(loaded, db, apiary, step):
     db.execute("DROP SERVER apiary")
     apiary.log(step.run)
