@@ -24,6 +24,7 @@ void TableSurvey::run(Snapshot& snapshot) {
   rows.seek({});
   BlockCutter cutter;
   while (!gave_up_ && rows.next()) {
+    snapshot.stop_if_asked();
     const uint64_t hash = rows.hash();
     note(cutter.add(rows.key, hash));
     if (const auto found = recheck_.find(rows.key); found != recheck_.end()) found->second = hash;

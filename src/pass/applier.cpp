@@ -140,7 +140,8 @@ void Applier::decide(const Batch& batch, uint32_t row, Round round) {
   const Deletes deletes = table_.plan().deletes;
   const bool selected = facts.presence == Presence::Selected;
   const bool refused = facts.outcome == Outcome::Refused;
-  const bool wrongly_marked = deletes == Deletes::Mark && verdict.marked == selected;
+  const bool wrongly_marked =
+      selected ? verdict.marked : deletes == Deletes::Mark && !verdict.marked;
   if (verdict.exists && wrongly_marked) verdict.differing.push_back(table_.deleted_at().value());
 
   if (!verdict.exists) {
@@ -152,7 +153,7 @@ void Applier::decide(const Batch& batch, uint32_t row, Round round) {
   }
 
   if (round != Round::First) return;
-  if (verdict.exists && !verdict.marked) ++unmarked_rows_met_;
+  if (verdict.exists && (!verdict.marked || deletes == Deletes::Mirror)) ++unmarked_rows_met_;
   if (selected) ++tally.source_rows;
   if (selected && !verdict.exists) {
     ++tally.missing;

@@ -104,8 +104,9 @@ class Doctor {
     const Settings& settings = target.settings();
     add(Severity::Warning, table.name,
         fmt::format("column {} is excluded, but the target has it from earlier", step.column),
-        fmt::format("ALTER TABLE {} DROP COLUMN {}; UPDATE {} SET row_data = row_data - {} WHERE "
-                    "table_name = {};",
+        // A message may quote the value.
+        fmt::format("ALTER TABLE {0} DROP COLUMN {1}; UPDATE {2} SET row_data = row_data - {3}, "
+                    "error_message = 'withheld' WHERE table_name = {4} AND row_data ? {3};",
                     qualified_name(settings.schema, table.name), quote_name(step.column),
                     qualified_name(settings.schema, settings.prefix() + "_quarantine"),
                     quote_literal(step.column), quote_literal(table.name)));

@@ -42,6 +42,22 @@ void retry_rejected_rows(std::deque<TablePass>& passes) {
   for (TablePass& table : passes) table.retry(true);
 }
 
+// A table that once marked its deletes still has the column, and a row that returns must lose its
+// mark.
+const TablePlan& with_old_marks(const TablePlan& plan, const Relation& relation,
+                                const Settings& settings, std::deque<TablePlan>& storage) {
+  const std::string name = settings.prefix() + "_deleted_at";
+  const Relation::Column* column = plan.deletes == Deletes::Mark ? nullptr : relation.column(name);
+  if (column == nullptr || column->type.form() != Type::TimestampTz ||
+      std::ranges::count(plan.columns, name, &ColumnPlan::name) > 0) {
+    return plan;
+  }
+  TablePlan& widened = storage.emplace_back(plan);
+  widened.columns.push_back(
+      {name, std::string(type_name(Type::TimestampTz)), ColumnPlan::Origin::DeletedAt});
+  return widened;
+}
+
 Tally count_absent_table(Snapshot& snapshot, const TablePlan& plan) {
   SourceRows rows(snapshot, plan, SourceRows::By::Range);
   rows.seek({});
@@ -80,17 +96,22 @@ PassResult FileReplicator::pass(const Target& target, SourceState& state,
   for (const auto& [table, table_state] : states) {
     if (is_wanted(request, table)) target.find(table);
   }
+  // A writer that started under us cannot remove its side files while we hold the old snapshot, so
+  // the next attempt finds them, and reads under their locks.
+  std::unique_ptr<Snapshot> overtaken;
   for (int attempt = 1;; ++attempt) {
+    Opened opened;
     try {
       PassResult result;
-      const auto open_and_run = [&] {
-        Opened opened = open(target, states, request);
+      host::subtransaction([&] {
+        opened = open(target, states, request);
+        overtaken.reset();
         if (host::session().lock_timeout_ms == 0) host::set("lock_timeout", "10s");
         result = run(target, states, request, opened);
-      };
-      host::subtransaction(open_and_run);
+      });
       return result;
     } catch (const SourceChanged&) {
+      if (opened.snapshot != nullptr) overtaken = std::move(opened.snapshot);
       recent_rows_.clear();
       background_.reset();
       if (attempt == kAttempts) throw;
@@ -152,12 +173,15 @@ PassResult FileReplicator::run(const Target& target, const TableStates& states,
   PassContext context{target, *opened.snapshot, request};
   if (request.piece) context.piece_ends = std::chrono::steady_clock::now() + *request.piece;
   PassResult result;
+  std::deque<TablePlan> widened;
   std::deque<TablePass> passes;
   for (size_t i = 0; i < opened.tables.size(); ++i) {
     const TablePlan& table = *opened.tables[i];
     const auto state = states.find(table.name);
     if (opened.relations[i]) {
-      passes.emplace_back(context, table, std::move(*opened.relations[i]),
+      const TablePlan& plan =
+          with_old_marks(table, *opened.relations[i], server_.settings, widened);
+      passes.emplace_back(context, plan, std::move(*opened.relations[i]),
                           state != states.end() ? state->second : TableState());
     } else {
       result.tables.push_back({table.name, count_absent_table(context.snapshot, table)});

@@ -45,10 +45,6 @@ void record(const Target& target, SourceState& state, const PassRequest& request
   write_source_state(target, state);
 }
 
-std::string count_of(int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string quarantine_note(int64_t count) {
   return count > 0 ? fmt::format(", {} quarantined", count) : "";
 }
@@ -125,13 +121,12 @@ std::string summary(const PassResult& result) {
   const std::string changes =
       rows + quarantined == 0
           ? "no changes"
-          : fmt::format("{} across {}{}", count_of(rows, "row"), count_of(tables, "table"),
-                        quarantine_note(quarantined));
+          : fmt::format("{} rows across {} table(s){}", rows, tables, quarantine_note(quarantined));
   return fmt::format("{} ({:.1f} ms)", changes, static_cast<double>(result.elapsed.count()) / 1000);
 }
 
 std::string summary(const TableResult& result) {
-  return fmt::format("{}: {}{}", result.table, count_of(result.tally.written, "row"),
+  return fmt::format("{}: {} rows{}", result.table, result.tally.written,
                      quarantine_note(result.tally.quarantined));
 }
 

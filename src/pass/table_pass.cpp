@@ -8,18 +8,19 @@
 namespace pgsink {
 namespace {
 
-bool key_is_unique_in_source(const TablePlan& plan) {
+bool key_finds_one_row(const TablePlan& plan) {
   std::vector<std::string> names;
   for (const size_t column : plan.key) names.push_back(plan.columns[column].source_name);
   return names == std::vector{plan.source.rowid_name} ||
-         std::ranges::is_permutation(names, plan.source.primary_key);
+         (plan.source.key_is_searchable &&
+          std::ranges::is_permutation(names, plan.source.primary_key));
 }
 
 RowShape shape_of(const TargetTable& table, const Settings& settings) {
   const TablePlan& plan = table.plan();
   RowShape shape{.plan = &plan,
                  .type_oids = table.type_oids(),
-                 .keys_can_be_plain = key_is_unique_in_source(plan),
+                 .keys_can_be_plain = key_finds_one_row(plan),
                  .ascii_quarantine = !host::session().utf8,
                  .instance = settings.instance,
                  .now = current_instant(),
@@ -220,7 +221,7 @@ void TablePass::store_ledger_lists() {
 void TablePass::finish() {
   if (must_sweep_) return;  // left for a later piece
   store_ledger_lists();
-  if (swept_whole_) quarantine_.drop_unclaimed(plan_.deletes == Deletes::Keep);
+  if (swept_whole_) quarantine_.drop_unclaimed(plan_.deletes);
 
   const Tally& done = applier_.tally;
   state_.server = context_.target.server().name();

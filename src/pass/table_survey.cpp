@@ -27,7 +27,7 @@ void TablePass::survey_now() {
 // changed again in between stays listed for a recheck.
 void TablePass::reconcile(const TableSurvey& survey) {
   if (must_sweep_ || survey.found_nothing()) return;
-  if (survey.gave_up() || state_.odd_keys) {
+  if (survey.gave_up() || state_.odd_keys || !shape_.keys_can_be_plain) {
     must_sweep_ = true;
     return;
   }

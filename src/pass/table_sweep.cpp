@@ -72,12 +72,12 @@ void TablePass::remove_extra_rows() {
   for (const size_t column : plan_.key) types.push_back(shape_.type_oids[column]);
   Rows extras(types);
   std::vector<std::string_view> source_keys;
-  SourceRows source(context_.snapshot, plan_, SourceRows::By::Key);
+  std::optional<SourceRows> source;
+  if (shape_.keys_can_be_plain) source.emplace(context_.snapshot, plan_, SourceRows::By::Key);
   table_.each_key(TargetTable::Which::All, [&](RowView stored) {
     if (applier_.has_met_key({stored.values, parts})) return;
-    const std::string key =
-        shape_.keys_can_be_plain ? plain_key({stored.values + parts, parts}) : "";
-    if (!key.empty() && source.find(key)) return;
+    const std::string key = source ? plain_key({stored.values + parts, parts}) : "";
+    if (source && source->find(key)) return;
     const size_t row = extras.add();
     for (size_t part = 0; part < parts; ++part) {
       extras.set(row, part, table_.type(plan_.key[part]).copy(stored.values[part], extras.arena));

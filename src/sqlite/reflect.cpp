@@ -28,6 +28,14 @@ bool has_key_index(Snapshot& snapshot, const SourceTable& table) {
   return index.bind(1, RawValue::of_text(table.name)).step();
 }
 
+bool key_uses_known_collations(Snapshot& snapshot, const SourceTable& table) {
+  Statement unknown(
+      snapshot,
+      "SELECT 1 FROM pragma_index_list(?1) i, pragma_index_xinfo(i.name) c WHERE i.origin = 'pk'"
+      " AND upper(c.coll) NOT IN ('BINARY', 'NOCASE', 'RTRIM')");
+  return !unknown.bind(1, RawValue::of_text(table.name)).step();
+}
+
 void read_rowid(Snapshot& snapshot, SourceTable& table) {
   table.key_is_rowid = table.form == SourceTable::Form::Table && table.primary_key.size() == 1 &&
                        !has_key_index(snapshot, table);
@@ -63,6 +71,7 @@ SourceSchema read_schema(Snapshot& snapshot) {
       table.unreadable = error.message.substr(error.message.rfind("\": ") + 3);
       continue;
     }
+    table.key_is_searchable = key_uses_known_collations(snapshot, table);
     const bool without_rowid = tables.column(2).integer != 0;
     if (table.form != SourceTable::Form::View && !without_rowid) read_rowid(snapshot, table);
   }

@@ -23,7 +23,8 @@ struct SourceTable {
   std::string rowid_name;  // how a query spells the rowid; empty where there is none
   bool key_is_rowid = false;
   bool autoincrement = false;
-  std::string unreadable;  // why the columns could not be listed; empty when they could
+  bool key_is_searchable = true;  // false if its index has a collation that only the owner knows
+  std::string unreadable;         // why the columns could not be listed; empty when they could
 
   // As in SQLite, ASCII case does not matter.
   const SourceColumn* find(std::string_view column) const;

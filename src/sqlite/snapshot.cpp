@@ -178,8 +178,12 @@ bool Snapshot::keep_waiting() const {
   return true;
 }
 
-void Snapshot::fail(int code) const {
+void Snapshot::stop_if_asked() const {
   if (must_stop()) throw interrupted_error();
+}
+
+void Snapshot::fail(int code) const {
+  stop_if_asked();
   require_intact();
   const std::string message = fmt::format(
       "could not read \"{}\": {}", path_,

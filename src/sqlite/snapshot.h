@@ -40,6 +40,9 @@ class Snapshot {
   // Makes the running statement, and every later one, fail. Any thread may call it.
   void abandon() { abandoned_ = true; }
 
+  // SQLite asks only every few thousand rows, which is too seldom when they are huge.
+  void stop_if_asked() const;
+
   bool is_wal();
   // Whether another process has the WAL database open.
   bool has_writer() const;

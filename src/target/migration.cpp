@@ -134,7 +134,7 @@ void Migration::apply() const {
 
 void claim_and_migrate(const Target& target, const TablePlans& tables, bool may_migrate) {
   target.lock_schema();
-  for (const TablePlan* table : tables) require_unclaimed(target, table->name);
+  for (const TablePlan* table : tables) claim(target, table->name);
   const Migration migration(target, tables);
   migration.require_possible(may_migrate);
   migration.apply();

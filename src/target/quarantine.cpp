@@ -70,9 +70,13 @@ bool Quarantine::row_deleted(const std::string& row_key, bool target_keeps_row,
   return !stays && clear(row_key);
 }
 
-void Quarantine::drop_unclaimed(bool archive_keeps_all) {
-  for (const std::string& key : refused_keys()) {
-    if (!entries().at(key).claimed) row_deleted(key, false, archive_keeps_all);
+void Quarantine::drop_unclaimed(Deletes deletes) {
+  std::vector<std::string> unclaimed;
+  for (const auto& [key, known] : entries()) {
+    if (!known.claimed) unclaimed.push_back(key);
+  }
+  for (const std::string& key : unclaimed) {
+    row_deleted(key, deletes != Deletes::Mirror, deletes == Deletes::Keep);
   }
 }
 

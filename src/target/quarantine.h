@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "config/plan.h"
 #include "target/target.h"
 
 namespace pgsink {
@@ -35,8 +36,8 @@ class Quarantine {
   // archive would keep, or the original bytes of one that it does keep.
   bool row_deleted(const std::string& row_key, bool target_keeps_row, bool archive_keeps_all);
 
-  // After every row of the source has been tried: settles the refused entries that none claimed.
-  void drop_unclaimed(bool archive_keeps_all);
+  // After every row of the source has been tried: settles the entries that none claimed.
+  void drop_unclaimed(Deletes deletes);
 
  private:
   struct Known {

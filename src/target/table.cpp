@@ -83,7 +83,9 @@ std::string TargetTable::key_list() const {
 }
 
 std::string TargetTable::unmarked() const {
-  return deleted_at_ ? quoted(*deleted_at_) + " IS NULL" : "true";
+  // Under mirror, a row that an earlier policy marked is still to be deleted.
+  return deleted_at_ && plan_.deletes != Deletes::Mirror ? quoted(*deleted_at_) + " IS NULL"
+                                                         : "true";
 }
 
 host::Query TargetTable::query(const std::string& sql, const std::string& tail) const {

@@ -113,4 +113,15 @@ void require_unclaimed(const Target& target, const std::string& table) {
   }
 }
 
+void claim(const Target& target, const std::string& table) {
+  require_unclaimed(target, table);
+  if (target.settings().has_instance_column) return;
+  constexpr std::string_view kTheirs = " WHERE {instance} <> $1 AND table_name = $2";
+  target.query(target.tables, "DELETE FROM {table}" + std::string(kTheirs), table).run();
+  target.query(target.digests, "DELETE FROM {table}" + std::string(kTheirs), table).run();
+  target
+      .query(target.quarantine, "UPDATE {table} SET {instance} = $1" + std::string(kTheirs), table)
+      .run();
+}
+
 }  // namespace pgsink

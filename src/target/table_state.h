@@ -46,4 +46,7 @@ void write_table_state(const Target& target, const TablePlan& plan, const TableS
 // has no instance column. A claim lapses when its server is dropped or pointed elsewhere.
 void require_unclaimed(const Target& target, const std::string& table);
 
+// The same, and then voids the positions of whoever wrote these rows before.
+void claim(const Target& target, const std::string& table);
+
 }  // namespace pgsink

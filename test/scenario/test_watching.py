@@ -78,7 +78,7 @@ def test_a_follower_shows_itself_and_logs_only_passes_that_changed_something(loa
     assert (worker.pid, worker.query) == (pid, "pgsink following apiary: waiting for changes")
     assert worker.xact_start is None
     lines = re.findall(r'LOG:  pgsink server "apiary": (.*) \(', db.cluster.log(start))
-    assert lines == ["1 row across 1 table"]
+    assert lines == ["1 rows across 1 table(s)"]
 
 
 def test_pg_monitor_sees_every_server_and_other_roles_only_their_own(loaded, db, new_role):
