@@ -10,6 +10,7 @@
 #include "values/json.h"
 #include "values/jsonb.h"
 #include "values/number.h"
+#include "values/sqlite_jsonb.h"
 #include "values/text.h"
 #include "values/time.h"
 
@@ -195,11 +196,21 @@ Converted clean_text_to_json(std::string_view text, Type type, Arena& arena) {
   return mended ? repaired(clean(*datum), "holds \\u0000") : clean(*datum);
 }
 
+Converted text_to_json(std::string_view text, Type type, Arena& arena) {
+  if (is_clean_text(text)) return clean_text_to_json(text, type, arena);
+  return repaired(clean_text_to_json(repair_text(text), type, arena), kBadText);
+}
+
+// As in SQLite, a BLOB that could be either binary JSONB or text is the former.
 Converted to_json(const RawValue& value, Type type, Arena& arena) {
-  if (is_number(value)) return clean_text_to_json(number_text(value), type, arena);
-  if (is_clean_text(value.bytes)) return clean_text_to_json(value.bytes, type, arena);
-  if (value.storage == Storage::Blob && !is_utf8(value.bytes)) return refused("is not JSON text");
-  return repaired(clean_text_to_json(repair_text(value.bytes), type, arena), kBadText);
+  if (is_number(value)) return text_to_json(number_text(value), type, arena);
+  if (value.storage == Storage::Blob) {
+    if (const auto text = sqlite_jsonb_text(value.bytes)) {
+      return convert(RawValue::of_text(*text), type, arena);
+    }
+    if (!is_utf8(value.bytes)) return refused("is not JSON");
+  }
+  return text_to_json(value.bytes, type, arena);
 }
 
 }  // namespace

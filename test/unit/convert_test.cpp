@@ -158,6 +158,24 @@ TEST(Convert, TextThatIsNotJsonBecomesAString) {
   EXPECT_EQ(show(text("\uFEFF{}"), Type::JsonText), "{}");
 }
 
+// As written by jsonb() in SQLite 3.53.
+TEST(Convert, SqlitesBinaryJsonIsDecoded) {
+  EXPECT_EQ(show(blob("\x4C\x17"
+                      "a\x13"
+                      "1"),
+                 Type::JsonText),
+            R"({"a":1})");
+  EXPECT_EQ(show(blob("\x6C\x1Ak\x3A"
+                      "a\"b"),
+                 Type::JsonText),
+            R"({"k":"a\"b"})");
+  EXPECT_EQ(
+      show(blob("\xCB\x1F\0\x01\x02\x75-1.50e3\x48é\\n\x0C\xC7\x0Ctwelve bytes"sv), Type::JsonText),
+      R"([null,true,false,-1.50e3,"é\n",{},"twelve bytes"])");
+  EXPECT_EQ(show(blob(R"({"a":12})"), Type::JsonText), R"({"a":12})");
+  EXPECT_EQ(show(blob("\xCB\x1F"), Type::JsonText), "refused");
+}
+
 TEST(Convert, NulInJsonIsRepaired) {
   EXPECT_EQ(show(text(R"(["a\u0000b"])"), Type::JsonText), R"(repaired ["a\ufffdb"])");
   EXPECT_EQ(show(text(R"(["a\\u0000"])"), Type::JsonText), R"(["a\\u0000"])");

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace pgsink {
+
+// The text of a BLOB in the binary JSONB format of SQLite 3.45 and later; nothing for any other.
+// Strings and numbers are copied unchecked, so the text may be JSON5 or invalid.
+std::optional<std::string> sqlite_jsonb_text(std::string_view blob);
+
+}  // namespace pgsink
