@@ -31,6 +31,11 @@ class Channel {
     return item;
   }
 
+  bool is_empty() {
+    const std::lock_guard lock(mutex_);
+    return items_.empty();
+  }
+
   void close() {
     {
       const std::lock_guard lock(mutex_);

@@ -54,6 +54,7 @@ struct Batch {
     blocks.clear();
   }
 
+  bool compresses = false;  // else that is left to whoever inserts the rows
   Rows rows;
   std::vector<RowFacts> facts;
   std::vector<Block> blocks;  // those that ended within it

@@ -172,6 +172,8 @@ void read_ahead(Snapshot& snapshot, RowReader& reader, std::deque<Batch>& batche
     for (bool more = true; more;) {
       const std::optional<Batch*> batch = empty.pop();
       if (!batch) return;
+      // Compression falls to whichever thread would otherwise wait.
+      (*batch)->compresses = empty.is_empty();
       more = reader.fill(**batch);
       full.push(*batch);
     }

@@ -65,12 +65,12 @@ TablePass::TablePass(const PassContext& context, const TablePlan& plan, Relation
       ledger_(context.target, plan.name),
       quarantine_(context.target, plan.name),
       applier_(table_, context.request.dry_run ? nullptr : &quarantine_),
-      fingerprint_(fingerprint_of(table_, context.target)),
+
       trusted_(plan.table_class == TableClass::AppendOnly && plan.deletes == Deletes::Keep &&
                plan.source.autoincrement && is_keyed_by_rowid()) {
   const PassRequest& request = context.request;
-  if (state_.fingerprint != fingerprint_ || request.depth == Depth::Sweep ||
-      (state_.loading && !request.piece)) {
+  if (state_.fingerprint != fingerprint_of(table_, context.target) ||
+      request.depth == Depth::Sweep || (state_.loading && !request.piece)) {
     state_.loading = false;
     state_.fingerprint.reset();
   }
@@ -225,7 +225,7 @@ void TablePass::finish() {
 
   const Tally& done = applier_.tally;
   state_.server = context_.target.server().name();
-  state_.fingerprint = fingerprint_;
+  if (swept_) state_.fingerprint = fingerprint_of(table_, context_.target);
   state_.last_rowid = top_ ? std::optional(top_->rowid) : std::nullopt;
   state_.last_key = top_ ? top_->key : "";
   state_.rows_written += done.written;

@@ -90,10 +90,10 @@ class TablePass {
   Quarantine quarantine_;
   Applier applier_;
 
-  int64_t fingerprint_;
   bool trusted_;  // to its watermark, so it has no digests
   bool must_sweep_;
   bool compares_top_ = false;
+  bool swept_ = false;
   bool swept_whole_ = false;
   bool changed_blocks_ = false;
   bool holds_watermark_ = false;

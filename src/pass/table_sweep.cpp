@@ -33,7 +33,7 @@ void TablePass::sweep() {
   rows_estimated_ = estimate_rows(context_.snapshot, plan_);
   if (writes && selection.all_absent && shape_.keys_can_be_plain &&
       rows_estimated_.value_or(kRowsWorthIndexBuild) >= kRowsWorthIndexBuild) {
-    table_.postpone_indexes();
+    table_.postpone_indexes(is_keyed_by_rowid());
   }
   must_sweep_ = false;
   sweeping_ = true;
@@ -43,6 +43,7 @@ void TablePass::sweep() {
   // Each row met accounts for one stored row, so the counts tell whether any is left over.
   if (unmarked_rows > applier_.unmarked_rows_met()) remove_extra_rows();
   sweeping_ = false;
+  swept_ = true;
   swept_whole_ = !resumes && !state_.loading;
   if (writes && plan_.table_class == TableClass::OpenRow) table_.index_unsettled_rows();
 }

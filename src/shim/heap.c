@@ -1,5 +1,5 @@
 // Writes rows straight into a plain table.
-#include "shim/shim.h"
+#include "shim/heap.h"
 
 #include "access/genam.h"
 #include "access/heapam.h"
@@ -29,7 +29,7 @@ typedef struct Insertion {
   TupleTableSlot* slots[ROWS_AT_ONCE];
 } Insertion;
 
-static void require_insert_right(Relation relation, const int* column_numbers, int count) {
+void pgsink_require_insert_right(Relation relation, const int* column_numbers, int count) {
   const Oid table = RelationGetRelid(relation);
   if (pg_class_aclcheck(table, GetUserId(), ACL_INSERT) == ACLCHECK_OK) return;
   for (int i = 0; i < count; ++i) {
@@ -41,11 +41,7 @@ static void require_insert_right(Relation relation, const int* column_numbers, i
 }
 
 static HeapTuple form_tuple(Insertion* insertion, const PgsinkRows* rows, size_t n) {
-  const size_t start = (rows->picks != NULL ? rows->picks[n] : n) * rows->width;
-  for (int i = 0; i < rows->width; ++i) {
-    insertion->values[insertion->column_numbers[i] - 1] = rows->values[start + i];
-    insertion->nulls[insertion->column_numbers[i] - 1] = rows->nulls[start + i];
-  }
+  pgsink_spread_row(rows, n, insertion->column_numbers, insertion->values, insertion->nulls);
   return heap_form_tuple(RelationGetDescr(insertion->relation), insertion->values,
                          insertion->nulls);
 }
@@ -83,7 +79,7 @@ static void insert_rows(Oid table, const int* column_numbers, const PgsinkRows* 
   Insertion insertion = {.relation = table_open(table, RowExclusiveLock),
                          .executor = CreateExecutorState(),
                          .column_numbers = column_numbers};
-  require_insert_right(insertion.relation, column_numbers, rows->width);
+  pgsink_require_insert_right(insertion.relation, column_numbers, rows->width);
   MemoryContext previous = MemoryContextSwitchTo(insertion.executor->es_query_cxt);
   insertion.result = makeNode(ResultRelInfo);
   InitResultRelInfo(insertion.result, insertion.relation, 0, NULL, 0);

@@ -128,8 +128,9 @@ typedef struct PgsinkRelation {
   bool is_table;
   bool plain;  // a heap without triggers, rules, row security, partitioning or generated columns
   bool row_security;
-  bool has_triggers;  // or partitions, which may have some
-  uint64_t storage;   // changes when it, or a partition, is truncated or rewritten
+  bool has_triggers;      // or partitions, which may have some
+  bool has_lesser_child;  // a partition whose owner lacks the rights of this one's
+  uint64_t storage;       // changes when it, or a partition, is truncated or rewritten
   int column_count;
   const PgsinkColumn* columns;
 } PgsinkRelation;
@@ -146,6 +147,14 @@ bool pgsink_host_insert(uint32_t relation, const int* column_numbers, const Pgsi
 // and no index but the primary key can reject a row. The caller may then insert without indexes,
 // and must REINDEX before anything reads the table.
 bool pgsink_host_seize_empty(uint32_t relation, bool* seized);
+
+// A faster way to fill a seized table, which gives it new storage. `load` is null if the table
+// needs pgsink_host_insert after all. If the number of an integer key column is given, its values
+// must ascend, any other key column must be one short value, and the primary key needs no REINDEX.
+// A load is finished in the subtransaction that began it, and any failure must abort that one.
+bool pgsink_host_begin_load(uint32_t relation, int ascending_column, void** load);
+bool pgsink_host_load(void* load, const int* column_numbers, const PgsinkRows* rows);
+bool pgsink_host_finish_load(void* load);
 
 #ifdef __cplusplus
 }

@@ -9,20 +9,22 @@
 #include "catalog/pg_inherits.h"
 #include "common/hashfn.h"
 #include "nodes/makefuncs.h"
+#include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-static uint64 storage_of(Relation relation, LOCKMODE lock) {
-  uint64 storage = hash_combine64(RelationGetRelid(relation), relation->rd_rel->relfilenode);
-  if (!relation->rd_rel->relhassubclass) return storage;
+static void describe_storage(Relation relation, LOCKMODE lock, PgsinkRelation* out) {
+  out->storage = hash_combine64(hash_combine64(out->storage, RelationGetRelid(relation)),
+                                relation->rd_rel->relfilenode);
+  if (!has_privs_of_role(relation->rd_rel->relowner, out->owner)) out->has_lesser_child = true;
+  if (!relation->rd_rel->relhassubclass) return;
   List* children = find_inheritance_children(RelationGetRelid(relation), lock);
   for (int i = 0; i < list_length(children); ++i) {
     Relation child = relation_open(list_nth_oid(children, i), NoLock);
-    storage = hash_combine64(storage, storage_of(child, lock));
+    describe_storage(child, lock, out);
     relation_close(child, NoLock);
   }
-  return storage;
 }
 
 static void mark_key(Relation relation, PgsinkColumn* columns, int count) {
@@ -77,7 +79,7 @@ static void describe_relation(const char* schema, const char* name, LOCKMODE loc
     out->has_triggers = relation->trigdesc != NULL || facts->relhassubclass;
     out->plain = relation->rd_tableam == GetHeapamTableAmRoutine() && !out->has_triggers &&
                  !out->row_security && !facts->relhasrules && !facts->relispartition;
-    out->storage = storage_of(relation, lock);
+    describe_storage(relation, lock, out);
     describe_columns(relation, out);
   }
   relation_close(relation, NoLock);

@@ -1,7 +1,6 @@
 #include "target/ledger.h"
 
 #include "base/hash.h"
-#include "base/join.h"
 
 namespace pgsink {
 namespace {
@@ -47,10 +46,15 @@ void Ledger::add(std::string_view kind, const Rows& rows) const {
 void Ledger::take(std::string_view kind, const std::vector<int64_t>& ids,
                   const host::Query::Receiver& receiver) const {
   if (ids.empty()) return;
-  query("DELETE FROM {table}" + std::string(kOfKind) +
-            " AND id = ANY (string_to_array($4, ' ')::bigint[]) RETURNING content",
-        kind)
-      .text(join(ids, " ", [](int64_t id) { return std::to_string(id); }))
+  Rows rows = ledger_rows();
+  for (const int64_t id : ids) add_row(rows, id, std::nullopt, "");
+  // Spelled so that each id is one index probe, whatever the statistics say.
+  query(
+      "DELETE FROM {table} WHERE ctid = ANY (ARRAY(SELECT found.ctid FROM pgsink_rows,"
+      " LATERAL (SELECT ctid FROM {table}" +
+          std::string(kOfKind) + " AND id = c0 OFFSET 0) found)) RETURNING content",
+      kind)
+      .rows(rows.all())
       .run(receiver);
 }
 

@@ -47,6 +47,13 @@ std::optional<Relation> Relation::find(const std::string& schema, const std::str
     throw Error(sqlstate::kWrongObjectType, fmt::format("{} is not a table", relation.name),
                 "Move it away, or set the server's option \"schema\" to another schema.");
   }
+  if (found.has_lesser_child) {
+    throw Error(
+        sqlstate::kInsufficientPrivilege,
+        fmt::format("a partition of {} belongs to another role than the table", relation.name),
+        "Give every partition the table's owner, with ALTER TABLE ... OWNER TO.",
+        "That role's triggers would run with the rights of the table's owner.");
+  }
   for (const PgsinkColumn& column : std::span(found.columns, found.column_count)) {
     relation.columns.push_back(
         {column.name, ColumnType(column.type), column.number, column.lz4, column.self_filling});

@@ -30,6 +30,7 @@ std::string describe_part(const TemplatePart& part) {
 
 TargetTable::TargetTable(const Settings& settings, const TablePlan& plan, Relation relation)
     : plan_(plan),
+      schema_(settings.schema),
       relation_(std::move(relation)),
       instance_(settings.instance),
       deleted_at_(column_index(plan, ColumnPlan::Origin::DeletedAt)) {

@@ -57,8 +57,9 @@ class TargetTable {
   void remove(RowView row) const;
 
   // Lets insert() skip the indexes of a table that has never held a row. If it returns true,
-  // nothing may read the table before build_indexes().
-  bool postpone_indexes();
+  // nothing may read the table before build_indexes(), and the fingerprint may change.
+  // `keys_ascend` promises that of a table keyed by one integer.
+  bool postpone_indexes(bool keys_ascend = false);
   void build_indexes();
 
   // Lets each_key() find the unsettled rows without reading the others, where rights allow.
@@ -83,6 +84,7 @@ class TargetTable {
   void require_written(uint64_t written, uint64_t expected) const;
 
   const TablePlan& plan_;
+  std::string schema_;
   Relation relation_;
   std::vector<size_t> places_;  // of each planned column in relation_.columns
   std::string instance_condition_ = "$1 IS NOT NULL";
@@ -90,6 +92,8 @@ class TargetTable {
   std::optional<size_t> deleted_at_;
   bool direct_ = false;
   bool indexes_postponed_ = false;
+  void* page_load_ = nullptr;  // the shim frees it, at the latest with the transaction
+  bool loads_key_ = false;
 };
 
 }  // namespace pgsink

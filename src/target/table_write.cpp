@@ -17,7 +17,9 @@ void TargetTable::insert(const Rows& rows, Picks picks) const {
     std::vector<int> numbers;
     for (const size_t place : places_) numbers.push_back(relation_.columns[place].number);
     relation_.as_role([&] {
-      check_host(pgsink_host_insert(relation_.oid, numbers.data(), &picked, !indexes_postponed_));
+      check_host(page_load_ != nullptr ? pgsink_host_load(page_load_, numbers.data(), &picked)
+                                       : pgsink_host_insert(relation_.oid, numbers.data(), &picked,
+                                                            !indexes_postponed_));
     });
     return;
   }
@@ -68,20 +70,33 @@ void TargetTable::require_written(uint64_t written, uint64_t expected) const {
               "server's owner writes, then run the pass again.");
 }
 
-bool TargetTable::postpone_indexes() {
+bool TargetTable::postpone_indexes(bool keys_ascend) {
+  constexpr size_t kShortInstance = 500;
   if (!direct_) return false;
   relation_.as_role(
       [&] { check_host(pgsink_host_seize_empty(relation_.oid, &indexes_postponed_)); });
-  return indexes_postponed_;
+  if (!indexes_postponed_) return false;
+  loads_key_ = keys_ascend && instance_.size() <= kShortInstance;
+  check_host(pgsink_host_begin_load(relation_.oid, loads_key_ ? stored(plan_.key[0]).number : 0,
+                                    &page_load_));
+  return true;
 }
 
 void TargetTable::build_indexes() {
   if (!std::exchange(indexes_postponed_, false)) return;
+  const bool has_key = page_load_ != nullptr && loads_key_;
+  if (page_load_ != nullptr) {
+    check_host(pgsink_host_finish_load(std::exchange(page_load_, nullptr)));
+    relation_.storage = Relation::find(schema_, plan_.name, Intent::Write).value().storage;
+  }
   std::string statements;
-  host::Query("SELECT indexrelid::regclass::text FROM pg_index WHERE indrelid = $1::oid")
+  host::Query(
+      "SELECT indexrelid::regclass::text FROM pg_index WHERE indrelid = $1::oid AND NOT "
+      "(indisprimary AND $2)")
       .integer(relation_.oid)
+      .boolean(has_key)
       .run([&](RowView row) { statements += fmt::format("REINDEX INDEX {};", row.bytes(0)); });
-  relation_.query(statements).once().run();
+  if (!statements.empty()) relation_.query(statements).once().run();
 }
 
 void TargetTable::index_unsettled_rows() const {

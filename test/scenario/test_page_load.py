@@ -1,0 +1,91 @@
+"""A large first load builds its pages itself, so PostgreSQL's own checks must accept them."""
+
+import random
+import subprocess
+
+import pytest
+
+from harness.installation import SERVER_USER, as_user
+from replica import Replica
+
+ROWS = 120_000  # three levels of index under a long instance name
+
+
+@pytest.fixture
+def source(sqlite):
+    noise = random.Random(1)
+    sqlite.execute(f"""
+        CREATE TABLE numbered(id INTEGER PRIMARY KEY, a TEXT, b BLOB, j JSON, at DATETIME);
+        CREATE TABLE named(k TEXT PRIMARY KEY, a TEXT);
+        CREATE TABLE bare(id INTEGER PRIMARY KEY);
+        WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {ROWS})
+        INSERT INTO bare SELECT i * 3 - 1000 FROM n;
+        INSERT INTO numbered(id, a, at) SELECT id, 'row ' || id, 1700000000 + id FROM bare LIMIT 6000;
+        INSERT INTO named SELECT 'key ' || (id * 7919 % 100003), a FROM numbered""")
+    with sqlite.connect() as connection:
+        connection.execute("BEGIN")
+        for row in range(300):
+            size = noise.choice([100, 1000, 1990, 2100, 9000, 70_000]) + noise.randrange(30)
+            text = noise.randbytes(size // 2).hex() if row % 2 else "word " * (size // 5)
+            connection.execute(
+                "UPDATE numbered SET a = ?, b = ?, j = json_array(?) WHERE id = ?",
+                (text, noise.randbytes(noise.choice([0, 900, size])), text[:1500], row * 30 - 997))
+        connection.execute("UPDATE named SET a = printf('%.*c', 500000, 'x') WHERE rowid % 2000 = 0")
+        connection.execute("COMMIT")
+    return sqlite
+
+
+def start(cluster, source, **options):
+    db = cluster.connect()
+    db.execute("CREATE EXTENSION pgsink; CREATE EXTENSION amcheck")
+    return Replica(db, source.path, "copy", kind="sqlite", instance="i" * 60, **options)
+
+
+def assert_sound(replica):
+    db = replica.db
+    tables = "SELECT oid, reltoastrelid FROM pg_class WHERE relkind = 'r' AND oid > 16383"
+    assert db.rows(f"SELECT v.* FROM ({tables}) t, verify_heapam(t.oid, check_toast => true) v") == []
+    assert db.rows(f"SELECT bt_index_parent_check(indexrelid, true, true) FROM pg_index, ({tables}) t"
+                   " WHERE indrelid IN (t.oid, t.reltoastrelid)")
+    assert replica.verify() == {}
+
+
+@pytest.mark.parametrize("settings", [
+    {}, {"wal_level": "minimal", "max_wal_senders": 0}], ids=["replica", "minimal"])
+def test_survives_a_crash_and_takes_later_writes(new_cluster, source, settings):
+    cluster = new_cluster(settings)
+    cluster.stop()
+    checksums = [cluster.program("pg_checksums"), "--no-sync", "--pgdata", cluster.data]
+    subprocess.run([*checksums, "--enable"], capture_output=True, **as_user(SERVER_USER))
+    cluster.start()
+    replica = start(cluster, source)
+    assert replica.db.value("SHOW data_checksums") == "on"
+    assert replica.sync() == ROWS + 12_000
+
+    files = replica.db.column("SELECT pg_relation_filepath(oid) FROM pg_class WHERE oid > 16383"
+                              " AND relname ~ '^(numbered|bare)' AND current_setting('wal_level') <> 'minimal'")
+    cluster.kill()
+    for file in files:  # as if the power had failed before they were synced
+        (cluster.data / file).write_bytes(b"")
+    cluster.start()
+    replica.use(cluster.connect())
+    assert_sound(replica)
+
+    source.execute("UPDATE numbered SET a = a || '!' WHERE id % 7 = 0; DELETE FROM bare WHERE id % 50 = 0;"
+                   "INSERT OR IGNORE INTO bare SELECT id + 1 FROM bare WHERE id % 40 = 0")
+    replica.converge()
+    replica.db.execute("VACUUM")
+    assert_sound(replica)
+
+
+def test_leaves_an_existing_table_empty_when_rolled_back(new_cluster, source):
+    replica = start(new_cluster(), source, config={"tables": {"bare": {"types": {"id": "integer"}}}})
+    replica.migrate()
+    replica.db.execute("CREATE INDEX ON copy.numbered (id DESC); BEGIN")
+    replica.sync()
+    replica.db.execute("ROLLBACK")
+    assert [replica.count(table) for table in replica.tables()] == [0, 0, 0]
+    replica.sync()
+    assert_sound(replica)
+    with replica.rewrites(0):
+        assert replica.sync() == 0
