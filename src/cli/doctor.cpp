@@ -68,6 +68,12 @@ void run_doctor(const Arguments& arguments) {
       " ORDER BY array_position('{error,warning}', severity::text), table_name NULLS FIRST",
       {job.server});
   connection.query("ROLLBACK");
+  if (!has_config) {
+    // What would become of the scratch server is of no interest.
+    std::erase_if(findings, [&](const Row& row) {
+      return row.front() == "info" && (row.at(2) + row.at(3)).find(job.server) != std::string::npos;
+    });
+  }
 
   for (Row& finding : findings) {
     if (finding.at(2).starts_with("could not open"))

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -81,10 +82,11 @@ std::string connection_string(const std::string& written) {
 }
 
 std::optional<std::string> table_list(const std::vector<std::string>& given) {
-  if (given.empty()) return std::nullopt;
-  std::string list = fmt::format("{}", fmt::join(given, ","));
-  std::erase(list, ' ');
-  return list;
+  std::vector<std::string_view> names;
+  std::ranges::transform(given, std::back_inserter(names), trim);
+  std::erase(names, "");
+  if (names.empty()) return std::nullopt;
+  return fmt::format("{}", fmt::join(names, ","));
 }
 
 Error missing_extension(Connection& connection) {

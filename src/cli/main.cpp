@@ -21,6 +21,7 @@ CLI::App* with_config(CLI::App* command, Arguments& arguments) {
       ->type_name("FILE");
   command->add_option("--tables", arguments.tables, "Only these tables, separated by commas")
       ->type_name("NAMES")
+      ->delimiter(',')
       ->allow_extra_args(false);
   return command;
 }

@@ -38,7 +38,7 @@ void print_step(const Step& step) {
   if (step.is_ddl()) {
     fmt::print("{}{}\n", step.detail, step.detail.ends_with(';') ? "" : ";");
   } else {
-    // A dry run's output stays a script that psql can run, unless it is blocked.
+    // As a comment, so that a dry run's output is SQL unless it is blocked.
     fmt::print("{}{}  {}: {}\n", step.is_blocked() ? "" : "-- ", step.action, step.table,
                step.detail);
   }

@@ -71,6 +71,8 @@ def test_tables_limits_a_command(cli, db, apiary):
     cli.run("backfill", "--migrate", "--tables", "step_runs,tasks", "--tables=task_logs")
     check(db, apiary, "step_runs", "tasks", "task_logs")
     assert db.value("SELECT to_regclass('apiary.agents')") is None
+    cli.run("backfill", "--migrate", "--tables", "")
+    check(db, apiary)
 
 
 def test_a_blocked_migration_applies_nothing(cli, db):
@@ -189,7 +191,7 @@ def test_doctor_without_a_config_leaves_nothing(cli, db, apiary, folder):
     apiary.script("CREATE TABLE notes (a)")
     report = cli.run("doctor")
     assert f"database    {folder}/.apiary/apiary.db\n" in report
-    assert re.search("^warn  notes  .*catalog", report, re.M)
+    assert re.search("^warn  notes  .*catalog", report, re.M) and "pgsink_doctor_" not in report
 
     apiary.script("ALTER TABLE agents RENAME updated_at TO changed_at")
     report = cli.run("doctor", "--db", "apiary.db", status=1)
