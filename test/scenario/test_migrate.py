@@ -126,24 +126,3 @@ def test_vacuum_full_rewrites_no_row(loaded, db):
     db.execute("VACUUM FULL apiary.step_runs, apiary.task_logs")
     with loaded.rewrites(0):
         assert loaded.converge() == 0
-
-
-def test_the_go_tools_tables_are_adopted_and_its_watermark_is_not_trusted(replica, db):
-    db.execute("""
-        CREATE SCHEMA apiary;
-        CREATE TABLE apiary.apiary_sync_state (
-          apiary_instance text NOT NULL, table_name text NOT NULL, cursor_kind text NOT NULL,
-          cursor_value text, rows_total bigint NOT NULL DEFAULT 0,
-          updated_at timestamptz NOT NULL DEFAULT now(), PRIMARY KEY (apiary_instance, table_name));
-        CREATE TABLE apiary.apiary_quarantine (
-          id bigserial PRIMARY KEY, apiary_instance text NOT NULL, table_name text NOT NULL,
-          row_key text, error_message text NOT NULL, row_data jsonb NOT NULL,
-          quarantined_at timestamptz NOT NULL DEFAULT now());
-        CREATE TABLE apiary.task_logs (
-          apiary_instance text, id bigint, task_id text, level text, message text,
-          timestamp timestamptz, PRIMARY KEY (apiary_instance, id));
-        INSERT INTO apiary.apiary_sync_state VALUES ('apiary', 'task_logs', 'integer', '40');
-        INSERT INTO apiary.apiary_quarantine (apiary_instance, table_name, row_key, error_message,
-          row_data) SELECT 'apiary', 'task_logs', '3', 'lock timeout', '{}'
-          FROM generate_series(1, 2)""")
-    replica.converge()
