@@ -48,7 +48,7 @@ CREATE FUNCTION pgsink_status_rows()
   RETURNS TABLE (server name, state text, pid integer, last_pass_at timestamptz, lag interval,
                  last_error text, passes_total bigint, pass_errors_total bigint,
                  rows_written_total bigint, rows_quarantined_total bigint, last_pass_rows bigint,
-                 last_pass_duration interval)
+                 last_pass_duration interval, retained_wal_bytes bigint)
   AS 'MODULE_PATHNAME' LANGUAGE C ROWS 5;
 
 CREATE FUNCTION pgsink_table_status_rows()

@@ -28,7 +28,8 @@ void status_rows(const Arguments& /*arguments*/, Result& result) {
                 time(source.last_pass_at), lag, unless_empty(source.last_error),
                 number(source.passes_total), number(source.pass_errors_total),
                 number(source.rows_written_total), number(source.rows_quarantined_total),
-                number(source.last_pass_rows), duration(source.last_pass_microseconds)});
+                number(source.last_pass_rows), duration(source.last_pass_microseconds),
+                source.retained_wal_bytes ? number(*source.retained_wal_bytes) : Cell()});
   }
 }
 

@@ -48,6 +48,10 @@ void Applier::apply(Batch& batch, Round round, bool adapted) {
     decide(batch, row, round);
     if (verdicts_[row].write != Write::None) writes.push_back(row);
   }
+  if (all_or_nothing) {
+    write_all(batch, writes);
+    tally.written += static_cast<int64_t>(writes.size());
+  }
   if (quarantine_ == nullptr) return;
   write(batch, writes);
   const bool has_entries = !quarantine_->is_empty();

@@ -44,6 +44,8 @@ class Applier {
   int64_t unmarked_rows_met() const { return unmarked_rows_met_; }
 
   ArchiveGuard guard;
+  // Writes without a quarantine: a row that the table rejects is an error.
+  bool all_or_nothing = false;
   Tally tally;
   // Refused after they were read, so that they must be read again to be tried or quarantined.
   std::vector<Locator> retries;

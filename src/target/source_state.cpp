@@ -30,7 +30,7 @@ std::optional<SourceState> select_state(const Target& target, std::string_view l
       .query(target.sources,
              "SELECT {instance}, followed_by, halt, position, last_pass_at, last_pass_microseconds,"
              " last_pass_rows, last_error, passes_total, pass_errors_total, rows_written_total,"
-             " rows_quarantined_total, format FROM {table} WHERE server = $1" +
+             " rows_quarantined_total, format, retained_wal_bytes FROM {table} WHERE server = $1" +
                  std::string(locking))
       .text(target.server().name())
       .run([&](RowView row) {
@@ -45,7 +45,8 @@ std::optional<SourceState> select_state(const Target& target, std::string_view l
                  row.integer(8),
                  row.integer(9),
                  row.integer(10),
-                 row.integer(11)};
+                 row.integer(11),
+                 row.optional_integer(13)};
         format = row.integer(12);
       });
   if (format > kFormat) {
@@ -111,7 +112,8 @@ void write_source_state(const Target& target, const SourceState& state) {
              "UPDATE {table} SET {instance} = $2, identity = $3, followed_by = $4, halt = $5,"
              " position = $6, last_pass_at = $7, last_pass_microseconds = $8, last_pass_rows = $9,"
              " last_error = $10, passes_total = $11, pass_errors_total = $12,"
-             " rows_written_total = $13, rows_quarantined_total = $14 WHERE server = $1")
+             " rows_written_total = $13, rows_quarantined_total = $14, retained_wal_bytes = $15"
+             " WHERE server = $1")
       .text(target.server().name())
       .text(state.instance)
       .text(target.server().identity())
@@ -126,6 +128,7 @@ void write_source_state(const Target& target, const SourceState& state) {
       .integer(state.pass_errors_total)
       .integer(state.rows_written_total)
       .integer(state.rows_quarantined_total)
+      .integer(state.retained_wal_bytes)
       .run();
 }
 

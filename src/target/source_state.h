@@ -26,6 +26,7 @@ struct SourceState {
   int64_t pass_errors_total = 0;
   int64_t rows_written_total = 0;
   int64_t rows_quarantined_total = 0;
+  std::optional<int64_t> retained_wal_bytes;  // by its slot on the source, when last looked at
 
   bool is_followed(const Server& server) const { return followed_by == server.identity(); }
 };

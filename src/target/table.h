@@ -8,6 +8,7 @@
 
 #include "config/plan.h"
 #include "host/boundary.h"
+#include "shim/change.h"
 #include "target/relation.h"
 
 namespace pgsink {
@@ -55,6 +56,15 @@ class TargetTable {
   // These find the row by its key, and throw if a trigger or policy keeps them from it.
   void update(RowView row, const std::vector<size_t>& columns) const;
   void remove(RowView row) const;
+
+  // Whether change() works: the table is plain, and needs no SQL to fill in a new row.
+  bool is_direct() const { return direct_; }
+  // The rows must have the instance, if the table has one.
+  PgsinkChanged change(const Rows& rows, std::span<const PgsinkChange> changes) const;
+  // Whether nothing but the key can tell in which order rows were written.
+  bool ignores_order() const;
+  // Deletes or marks every row, as the policy says. Returns how many.
+  uint64_t remove_all(Instant now) const;
 
   // Lets insert() skip the indexes of a table that has never held a row. If it returns true,
   // nothing may read the table before build_indexes(), and the fingerprint may change.

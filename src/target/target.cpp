@@ -42,7 +42,8 @@ const OwnTable kSources = {"_sync_source",
                             {"passes_total", kCounter},
                             {"pass_errors_total", kCounter},
                             {"rows_written_total", kCounter},
-                            {"rows_quarantined_total", kCounter}},
+                            {"rows_quarantined_total", kCounter},
+                            {"retained_wal_bytes", "bigint"}},
                            "server"};
 
 const OwnTable kTables = {"_sync_state",

@@ -7,6 +7,7 @@ import sqlite3
 import pytest
 
 from command import Command
+from capture import SOURCE_SETTINGS, Capture, source_database
 from harness import Cluster, shared_folder
 from replica import Replica
 from workload import Apiary
@@ -129,3 +130,22 @@ def cli(db, apiary, folder):
     """The pgsink command, with a pgsink.yaml that leads from `apiary` to `db` as instance prod."""
     with contextlib.closing(Command(db, folder)) as command:
         yield command
+
+
+@pytest.fixture(scope="session")
+def source_cluster():
+    with Cluster(SOURCE_SETTINGS, tcp=True) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def source(source_cluster):
+    """A superuser's session in a fresh database of another cluster, which can be captured."""
+    with source_database(source_cluster) as session:
+        yield session
+
+
+@pytest.fixture
+def capture(db, source):
+    """What will be the server `up`, of kind postgres, once it is created or started."""
+    return Capture(db, source)

@@ -1,0 +1,255 @@
+#include "postgres/capture_pass.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "config/mistakes.h"
+#include "host/durability.h"
+#include "postgres/admission.h"
+#include "postgres/shape.h"
+#include "postgres/table_copy.h"
+#include "target/migration.h"
+
+namespace pgsink::postgres {
+namespace {
+
+bool is_loaded(const TableStates& states, const CapturedTable& captured, const Server& server) {
+  const auto state = states.find(captured.plan.name);
+  return state != states.end() && state->second.fingerprint &&
+         state->second.server == server.name();
+}
+
+// A slot is made only once every writing transaction on its cluster has ended.
+void require_other_cluster(Link& link) {
+  const std::string started = link.source().query_one("SELECT pg_postmaster_start_time()").text(0);
+  if (!host::Query("SELECT WHERE pg_postmaster_start_time() = $1::timestamptz")
+           .text(started)
+           .finds_row()) {
+    return;
+  }
+  throw Error(
+      sqlstate::kFeatureNotSupported,
+      fmt::format("the source of server \"{}\" is in this same cluster", link.server.name()),
+      "Capture it from another cluster.");
+}
+
+}  // namespace
+
+void require_descent(const Server& server, const CapturedTable& captured, const TableState& state) {
+  const Evolution change = evolution(Shape::parse(state.anchors), captured.source);
+  if (change.kind != Evolution::Kind::Broken) return;
+  throw needs_reload(
+      server.name(), fmt::format("table {} has changed: {}", captured.source.name, change.reason),
+      fmt::format("Alter or drop the target's table \"{}\" to match. ", captured.plan.name));
+}
+
+PassResult CapturePass::run(SourceState& state) {
+  if (request_.reload == Reload::No) position_ = Position::parse(state.position);
+  std::optional<Lsn> goal;
+  if (!link_.capture || request_.depth >= Depth::Full) {
+    // Before the survey, which then sees all the DDL that precedes it.
+    if (position_ && link_.feed == nullptr) goal = visible_end(link_.source());
+    survey();
+  }
+  if (to_compare_.empty() || lessons_.stop_before) {
+    replay(lessons_.stop_before ? lessons_.stop_before : goal);
+  } else {
+    compare();
+  }
+  state.position = position_.value().text();
+  if (status_) state.retained_wal_bytes = status_->retained_bytes;
+  link_.applied = position_->applied;
+
+  PassResult result{.unfinished = unfinished_ || lessons_.stop_before.has_value()};
+  for (const auto& [table, tally] : tallies_) result.tables.push_back({table, tally});
+  return result;
+}
+
+void CapturePass::survey() {
+  const Server& server = link_.server;
+  Capture& capture =
+      link_.capture.emplace(plan_capture(link_.source(), server.settings, link_.slot_name));
+  if (!position_) admit_server(link_.source(), link_.login(), link_.slot_name, capture.findings);
+  throw_errors(capture.findings, sqlstate::kNotInPrerequisiteState, "the capture");
+  status_ = link_.slot().status();
+  link_.slot().require_continuity(*status_, position_);
+  if (const auto warning = link_.slot().retention_warning(*status_)) {
+    host::warn({"01000", warning->message, warning->hint});
+  }
+  choose_tables();
+
+  TablePlans plans;
+  bool is_claimed = true;
+  for (const CapturedTable& captured : capture.tables) {
+    plans.push_back(&captured.plan);
+    const bool loaded = is_loaded(link_.states, captured, server);
+    if (loaded && position_) require_descent(server, captured, link_.states[captured.plan.name]);
+    is_claimed = is_claimed && loaded;
+  }
+  const Migration migration(target_, plans);
+  const bool may_migrate = request_.migrate.value_or(server.settings.migrate);
+  migration.require_possible(may_migrate);
+  if (!is_claimed || migration.is_due()) claim_and_migrate(target_, plans, may_migrate);
+  publish();
+
+  for (const CapturedTable& captured : capture.tables) {
+    const uint32_t oid = captured.source.oid;
+    const TargetTable table = open(captured).value();
+    const bool is_swept = request_.depth == Depth::Sweep && requested_.contains(oid);
+    if (is_swept || lessons_.to_compare.contains(oid) || !is_in_step(captured, table)) {
+      to_compare_.insert(oid);
+    } else {
+      record(captured, table, {});
+    }
+  }
+}
+
+// There is one stream, so a table that has been loaded takes part in every pass.
+void CapturePass::choose_tables() {
+  link_.states = read_table_states(target_);
+  const Plan plan = link_.capture->plan();
+  const TablePlans selected = select_tables(plan, request_.tables);
+  std::erase_if(link_.capture->tables, [&](const CapturedTable& captured) {
+    if (std::ranges::count(selected, captured.plan.name, &TablePlan::name) == 0) {
+      return !is_loaded(link_.states, captured, link_.server);
+    }
+    requested_.insert(captured.source.oid);
+    return false;
+  });
+}
+
+// The publication must be older than the slot, or decoding would not find it.
+void CapturePass::publish() {
+  if (!position_) {
+    require_other_cluster(link_);
+    drop_on_abort(link_.login(), link_.slot_name);
+    link_.slot().create_publication();
+  }
+  std::vector<const SourceRelation*> relations;
+  std::vector<std::string> names;
+  for (const CapturedTable& captured : link_.capture->tables) {
+    relations.push_back(&captured.source);
+    names.push_back(captured.source.name);
+  }
+  if (!link_.slot().publish(relations)) return;
+  for (const SourceRelation& now : reflect(link_.source(), names, link_.slot_name)) {
+    for (CapturedTable& captured : link_.capture->tables) {
+      if (captured.source.oid == now.oid) captured.source.membership = now.membership;
+    }
+  }
+}
+
+bool CapturePass::is_in_step(const CapturedTable& captured, const TargetTable& table) const {
+  if (!position_ || !is_loaded(link_.states, captured, link_.server)) return false;
+  const TableState& state = link_.states.at(captured.plan.name);
+  const Shape before = Shape::parse(state.anchors);
+  if (evolution(before, captured.source).kind != Evolution::Kind::InStep) return false;
+  if (state.fingerprint == table.fingerprint()) return true;
+
+  TablePlan earlier = captured.plan;
+  std::erase_if(earlier.columns, [&](const ColumnPlan& column) {
+    return column.origin == ColumnPlan::Origin::Source &&
+           captured.source.column(column.source_name)->number > before.last_number;
+  });
+  return state.fingerprint ==
+         TargetTable(target_.settings(), earlier, table.relation()).fingerprint();
+}
+
+std::optional<TargetTable> CapturePass::open(const CapturedTable& captured) const {
+  std::optional<Relation> relation = target_.find(captured.plan.name);
+  const auto is_there = [&](const ColumnPlan& column) { return relation->column(column.name); };
+  if (!relation || relation->primary_key.empty() ||
+      !std::ranges::all_of(captured.plan.columns, is_there)) {
+    return std::nullopt;
+  }
+  return TargetTable(target_.settings(), captured.plan, std::move(*relation));
+}
+
+void CapturePass::replay(std::optional<Lsn> goal) {
+  Position& position = position_.value();
+  const uint64_t transaction = host::transaction_id();
+  if (link_.feed == nullptr) {
+    host::make_durable(host::wal_written());
+    link_.feed =
+        std::make_unique<Feed>(link_.login(), link_.server, position,
+                               position.committed(transaction), goal.value_or(0), link_.following);
+  }
+  Replay replay(
+      *link_.feed, position.applied, [this](uint32_t oid) { return open_stream(oid); },
+      [this](const CapturedTable& captured) { recheck(captured); });
+  Replay::Limits limits{.goal = goal, .one_at_a_time = lessons_.one_at_a_time};
+  if (request_.piece && to_compare_.empty()) limits.ends = Clock::now() + *request_.piece;
+  unfinished_ = !replay.run(limits);
+  replay.each_stream([this](TableStream& stream) {
+    record(stream.captured(), stream.table(), {.written = stream.written()});
+  });
+  position.advance(replay.applied(), transaction);
+  if (link_.following && to_compare_.empty()) link_.feed->stream();
+}
+
+std::unique_ptr<TableStream> CapturePass::open_stream(uint32_t oid) const {
+  const std::vector<CapturedTable>& tables = link_.capture->tables;
+  const auto captured =
+      std::ranges::find(tables, oid, [](const CapturedTable& table) { return table.source.oid; });
+  if (captured == tables.end() || to_compare_.contains(oid)) return nullptr;
+  std::optional<TargetTable> table = open(*captured);
+  if (!table || table->fingerprint() != link_.states.at(captured->plan.name).fingerprint) {
+    throw OutOfDate(captured->plan.name);
+  }
+  return std::make_unique<TableStream>(*captured, std::move(*table), target_.settings(),
+                                       link_.source());
+}
+
+void CapturePass::recheck(const CapturedTable& captured) const {
+  const SourceRelation& planned = captured.source;
+  const std::vector<SourceRelation> seen = reflect(link_.source(), {planned.name}, link_.slot_name);
+  const auto now = std::ranges::find(seen, planned.oid, &SourceRelation::oid);
+  if (now == seen.end() || !is_unaltered(captured, *now)) throw OutOfDate(planned.name);
+}
+
+void CapturePass::compare() {
+  const bool is_first_load = !position_;
+  link_.feed.reset();  // it would time out meanwhile
+  require_other_cluster(link_);
+  Snapshot snapshot(link_.login(), link_.slot_name);
+  if (is_first_load) {
+    position_ = {.slot = link_.slot_name,
+                 .history = snapshot.history(),
+                 .publication = link_.slot().status().publication,
+                 .applied = snapshot.lsn()};
+  }
+  require_history(link_.server.name(), *position_, snapshot.history());
+  if (to_compare_.size() < link_.capture->tables.size()) replay(snapshot.lsn());
+  link_.feed.reset();
+  position_->advance(snapshot.lsn(), host::transaction_id());
+
+  for (const CapturedTable& captured : link_.capture->tables) {
+    if (!to_compare_.contains(captured.source.oid)) continue;
+    TargetTable table = open(captured).value();
+    record(captured, table, copy_table(snapshot, captured, table, link_.server, false));
+  }
+  // A crash that took the position back would leave the slot with no owner.
+  if (is_first_load) host::commit_durably();
+  snapshot.close(is_first_load);
+  status_ = link_.slot().status();
+}
+
+void CapturePass::record(const CapturedTable& captured, const TargetTable& table,
+                         const Tally& tally) {
+  const bool is_reported =
+      request_.depth != Depth::Sweep || requested_.contains(captured.source.oid);
+  if (is_reported) tallies_[captured.plan.name] = tally;
+  TableState& stored = link_.states[captured.plan.name];
+  TableState state = stored;
+  state.server = link_.server.name();
+  state.fingerprint = table.fingerprint();
+  state.anchors = Shape::of(captured).stored();
+  state.rows_written += tally.written;
+  if (tally.written > 0) state.last_change_at = current_instant();
+  if (state == stored) return;
+  write_table_state(target_, captured.plan, state);
+  stored = std::move(state);
+}
+
+}  // namespace pgsink::postgres

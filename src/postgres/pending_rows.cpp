@@ -1,0 +1,150 @@
+#include "postgres/pending_rows.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "config/plan_lookup.h"
+
+namespace pgsink::postgres {
+
+MustCompare::MustCompare(const CapturedTable& captured)
+    : Error(sqlstate::kNotInPrerequisiteState,
+            fmt::format("the changes to {} do not fit its copy", captured.source.name),
+            "Run pgsink_backfill() to compare it with the source."),
+      oid(captured.source.oid) {}
+
+PendingRows::PendingRows(const CapturedTable& captured, TargetTable& table, const RowMaker& maker,
+                         size_t batch_size)
+    : captured_(captured),
+      table_(table),
+      maker_(maker),
+      batch_size_(batch_size),
+      direct_(table.is_direct() && table.plan().deletes == Deletes::Mirror),
+      row_overhead_(2 * sizeof(RowFacts) + sizeof(Datum) * table.plan().columns.size()),
+      filter_(captured),
+      applier_(table, nullptr),
+      batch_(table.type_oids()) {
+  applier_.all_or_nothing = true;
+}
+
+bool PendingRows::ignores_order() const {
+  if (!ignores_order_) ignores_order_ = table_.ignores_order();
+  return *ignores_order_;
+}
+
+void PendingRows::make_room(bool for_insert) {
+  // The applier sorts a batch by kind of write, and compares all of it beforehand.
+  const auto must_go_first = [&] {
+    return !direct_ && !(for_insert && only_inserts_) && !ignores_order();
+  };
+  if (!is_empty() && (batch_.rows.size() >= batch_size_ || must_go_first())) flush();
+}
+
+// Returns the earlier change to the row's key, if the row takes its place.
+std::optional<size_t> PendingRows::supersede(size_t row) {
+  const RowView values = batch_.rows[row];
+  const std::vector<size_t>& key = table_.plan().key;
+  if (std::ranges::any_of(key, [&](size_t column) { return values.is_null(column); })) {
+    throw MustCompare(captured_);
+  }
+  write_key_image(
+      table_, [&](size_t part) { return values.values[key[part]]; }, image_);
+  const auto [latest, is_first] =
+      latest_.try_emplace(varlena_payload(varlena_datum(image_, batch_.rows.arena)), row);
+  if (is_first) return std::nullopt;
+  const size_t earlier = std::exchange(latest->second, row);
+  const bool merges = ignores_order();
+  batch_.facts[row].known_absent = merges && batch_.facts[earlier].known_absent;
+  if (!merges) return std::nullopt;
+  batch_.facts[earlier] = {.presence = Presence::Gone, .known_absent = true};
+  return earlier;
+}
+
+void PendingRows::put(const Cells& cells, int64_t rowid, bool is_insert, const Rows* stored) {
+  only_inserts_ = only_inserts_ && is_insert;
+  const size_t row = maker_.add(cells, rowid, batch_.rows);
+  // An archive may still hold an older row under the key.
+  batch_.facts.emplace_back().known_absent = is_insert && table_.plan().deletes == Deletes::Mirror;
+  kept_.push_back(nullptr);
+  filter_.add(cells, row);
+  const std::optional<size_t> earlier = supersede(row);
+  if (std::ranges::count(cells, Cell::Form::Unchanged, &Cell::form) > 0) {
+    fill_unchanged(cells, row, earlier, stored);
+  }
+}
+
+void PendingRows::fill_unchanged(const Cells& cells, size_t row, std::optional<size_t> earlier,
+                                 const Rows* stored) {
+  Rows& rows = batch_.rows;
+  auto* kept = reinterpret_cast<bool*>(rows.arena.allocate(rows.width()));
+  std::fill_n(kept, rows.width(), false);
+  for (size_t cell = 0; cell < cells.size(); ++cell) {
+    if (cells[cell].form != Cell::Form::Unchanged) continue;
+    const size_t column = column_index(table_.plan(), captured_.reads[cell].attribute.name).value();
+    if (stored != nullptr) {
+      const RowView held = (*stored)[0];
+      if (held.is_null(column)) continue;
+      rows.set(row, column, table_.type(column).copy(held.values[column], rows.arena));
+    } else if (earlier && (kept_[*earlier] == nullptr || !kept_[*earlier][column])) {
+      rows.set(row, column, rows[*earlier].values[column], rows[*earlier].is_null(column));
+    } else {
+      kept[column] = true;
+      kept_[row] = kept;
+    }
+  }
+}
+
+void PendingRows::remove(const Cells& cells, int64_t rowid) {
+  if (table_.plan().deletes == Deletes::Keep) return;
+  // A row's last values must arrive before its mark.
+  if (table_.deleted_at() && !is_empty() && batch_.facts.back().presence != Presence::Gone) flush();
+  only_inserts_ = false;
+  const size_t row = maker_.add_key(cells, rowid, batch_.rows);
+  batch_.facts.emplace_back();
+  kept_.push_back(nullptr);
+  mark(row, Presence::Gone);
+  supersede(row);
+}
+
+void PendingRows::mark(size_t row, Presence presence) {
+  batch_.facts[row].presence = presence;
+  if (table_.deleted_at()) batch_.rows.set(row, *table_.deleted_at(), maker_.now());
+}
+
+void PendingRows::flush() {
+  if (is_empty()) return;
+  for (const size_t row : filter_.take_rejected()) {
+    if (batch_.facts[row].presence == Presence::Selected) mark(row, Presence::FilteredOut);
+  }
+  if (direct_) {
+    write_directly();
+  } else {
+    applier_.apply(batch_, Applier::Round::First, true);
+  }
+  latest_.clear();
+  kept_.clear();
+  batch_.clear();
+  only_inserts_ = true;
+}
+
+void PendingRows::write_directly() {
+  const bool inserts_go_last = only_inserts_ || (batch_.rows.size() > 1 && ignores_order());
+  std::vector<PgsinkChange> changes;
+  std::vector<uint32_t> inserts;
+  for (uint32_t row = 0; row < batch_.facts.size(); ++row) {
+    const RowFacts& facts = batch_.facts[row];
+    const bool selected = facts.presence == Presence::Selected;
+    if (selected && facts.known_absent && inserts_go_last) {
+      inserts.push_back(row);
+    } else if (selected || !facts.known_absent) {
+      changes.push_back({row, !selected, kept_[row]});
+    }
+  }
+  const PgsinkChanged changed = table_.change(batch_.rows, changes);
+  if (changed.unfound > 0) throw MustCompare(captured_);
+  table_.insert(batch_.rows, inserts);
+  written_ += static_cast<int64_t>(changed.written + inserts.size());
+}
+
+}  // namespace pgsink::postgres

@@ -1,0 +1,150 @@
+#include "postgres/replicator.h"
+
+#include <fmt/core.h>
+
+#include "postgres/admission.h"
+#include "postgres/capture_pass.h"
+#include "postgres/stream_pacer.h"
+#include "postgres/table_copy.h"
+#include "target/migration.h"
+
+namespace pgsink::postgres {
+namespace {
+
+constexpr int kMostRestarts = 4;
+
+class PostgresReplicator : public Replicator {
+ public:
+  explicit PostgresReplicator(const Server& server) : link_(server) {}
+
+  Plan plan() override {
+    capture_ = plan_capture(link_.source(), link_.server.settings, link_.slot_name);
+    admit_server(link_.source(), link_.login(), link_.slot_name, capture_.findings);
+    return capture_.plan();
+  }
+
+  void examine(const Target& target, const Plan& /*plan*/, Findings& findings) override {
+    list_candidates(link_.source(), findings);
+    const Slot slot = link_.slot();
+    slot.list_orphans(findings);
+    // In this order, since a follower confirms only what it has stored.
+    const SlotStatus status = slot.status();
+    const SourceState state = read_source_state(target).value_or(SourceState());
+    if (status.usable) {
+      findings.push_back(slot.retention_warning(status).value_or(
+          Finding{Severity::Info, "",
+                  fmt::format("slot \"{}\" retains {} kB of WAL", link_.slot_name,
+                              status.retained_bytes / 1024)}));
+    }
+    for (const CapturedTable& captured : capture_.tables) RowFilter(captured).take_rejected();
+    if (state.halt == Halt::Stopped) return;
+    check_continuity(target, status, Position::parse(state.position));
+  }
+
+  PassResult pass(const Target& target, SourceState& state, const PassRequest& request) override {
+    // Input functions must read what the source has spelled, whatever the session prefers.
+    host::set("lc_monetary", "C");
+    host::set("xmloption", "content");
+    host::set("array_nulls", "on");
+    if (request.dry_run) return verify(target, request);
+    // A sender that goes unheard holds up its server's shutdown, and then gives up on us.
+    if (link_.following && host::session().lock_timeout_ms == 0) host::set("lock_timeout", "30s");
+    if (std::exchange(passes_known_, state.passes_total + 1) != state.passes_total) link_.forget();
+
+    Lessons lessons;
+    for (int restarts = 0;; link_.forget()) {
+      try {
+        PassResult result;
+        host::subtransaction(
+            [&] { result = CapturePass(link_, target, request, lessons).run(state); });
+        if (lessons.stop_before) link_.forget();
+        return result;
+      } catch (const OutOfDate&) {
+        if (++restarts > kMostRestarts) throw;
+      } catch (const MustCompare& table) {
+        if (!lessons.to_compare.insert(table.oid).second) throw;
+      } catch (const RefusedBatch&) {
+        lessons.one_at_a_time = true;
+      } catch (const RefusedChange& change) {
+        // A follower can commit what precedes it, and fail at the start of its next pass.
+        if (!link_.following || !change.has_predecessors || lessons.stop_before) throw;
+        lessons = {.stop_before = change.transaction};
+      }
+    }
+  }
+
+  void release(const Target& /*target*/, SourceState& state) override {
+    try {
+      link_.slot().drop();
+      state.position.clear();
+      state.retained_wal_bytes.reset();
+    } catch (const SourceError& error) {
+      if (!error.sqlstate.starts_with("08")) throw;
+      link_.disconnect();
+      host::warn({error.sqlstate,
+                  fmt::format("slot and publication \"{}\" may remain on the source of server "
+                              "\"{}\", which is out of reach",
+                              link_.slot_name, link_.server.name()),
+                  "Call this again when it is back, or run there: " + removal_sql(link_.slot_name),
+                  error.detail});
+    }
+  }
+
+  std::unique_ptr<Pacer> pacer() override {
+    link_.following = true;
+    return std::make_unique<StreamPacer>(link_);
+  }
+
+ private:
+  void check_continuity(const Target& target, SlotStatus status,
+                        const std::optional<Position>& position) {
+    status.flushed = link_.slot().status().flushed;
+    link_.slot().require_continuity(status, position);
+    if (!position) return;
+    Connection replication(link_.login(), Connection::Use::Replication);
+    require_history(link_.server.name(), *position, history_of(replication));
+    const TableStates states = read_table_states(target);
+    for (const CapturedTable& captured : capture_.tables) {
+      const auto state = states.find(captured.plan.name);
+      if (state != states.end() && state->second.server == link_.server.name()) {
+        require_descent(link_.server, captured, state->second);
+      }
+    }
+  }
+
+  // It needs no slot, and so works on a server that is stopped.
+  PassResult verify(const Target& target, const PassRequest& request) {
+    const Capture capture = plan_capture(link_.source(), link_.server.settings, link_.slot_name);
+    const Plan plan = capture.plan();
+    plan.require_usable();
+    const TablePlans plans = select_tables(plan, request.tables);
+    Migration migration(target, plans);
+    migration.require_possible(!migration.has(MigrationStep::Action::AddColumn));
+
+    Snapshot snapshot(link_.login());
+    PassResult result;
+    for (size_t i = 0; i < plans.size(); ++i) {
+      const auto& captured = capture.tables[static_cast<size_t>(plans[i] - plan.tables.data())];
+      Tally& tally = result.tables.emplace_back(TableResult{captured.plan.name}).tally;
+      if (std::optional<Relation>& relation = migration.relations[i]) {
+        TargetTable table(target.settings(), captured.plan, std::move(*relation));
+        tally = copy_table(snapshot, captured, table, link_.server, true);
+      } else {
+        tally = count_missing(snapshot, captured);
+      }
+    }
+    return result;
+  }
+
+  Link link_;
+  Capture capture_;  // as plan() has found it
+  int64_t passes_known_ = -1;
+};
+
+}  // namespace
+
+std::unique_ptr<Replicator> make_replicator(const Server& server) {
+  return std::make_unique<PostgresReplicator>(server);
+}
+
+}  // namespace pgsink::postgres

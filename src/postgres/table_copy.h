@@ -1,0 +1,24 @@
+#pragma once
+
+#include "pass/request.h"
+#include "postgres/snapshot.h"
+#include "target/table.h"
+
+namespace pgsink::postgres {
+
+// Makes the table agree with the snapshot, writing only what differs: a first load if it is empty.
+// A dry run only counts.
+Tally copy_table(Snapshot& snapshot, const CapturedTable& captured, TargetTable& table,
+                 const Server& server, bool dry_run);
+
+// For a dry run on a table that the target does not have.
+Tally count_missing(Snapshot& snapshot, const CapturedTable& captured);
+
+// Whether the target has rejected what it was given, and has not merely run out of time or room.
+bool is_refusal(const Error& error);
+
+// `which` says what the target has rejected: "the row (id) = (7)".
+Error refusal(const CapturedTable& captured, const std::string& which, const Error& cause);
+std::string describe_row(const CapturedTable& captured, const Cells& cells);
+
+}  // namespace pgsink::postgres

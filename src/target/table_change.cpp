@@ -1,0 +1,40 @@
+#include <fmt/core.h>
+
+#include "target/table.h"
+
+namespace pgsink {
+
+PgsinkChanged TargetTable::change(const Rows& rows, std::span<const PgsinkChange> changes) const {
+  PgsinkChanged changed{};
+  if (changes.empty()) return changed;
+  std::vector<int> numbers;
+  for (const size_t place : places_) numbers.push_back(relation_.columns[place].number);
+  const PgsinkRows all = rows.all();
+  relation_.as_role([&] {
+    check_host(pgsink_host_change(relation_.oid, numbers.data(), &all, changes.data(),
+                                  changes.size(), &changed));
+  });
+  return changed;
+}
+
+bool TargetTable::ignores_order() const {
+  return !host::Query(
+              "WITH tree AS (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))"
+              " SELECT FROM pg_index WHERE indrelid = ANY (ARRAY(TABLE tree))"
+              " AND (indisunique OR indisexclusion) AND NOT indisprimary"
+              " UNION ALL SELECT FROM pg_trigger WHERE tgrelid = ANY (ARRAY(TABLE tree))"
+              " UNION ALL SELECT FROM pg_rewrite WHERE ev_class = $1::oid")
+              .integer(relation_.oid)
+              .finds_row();
+}
+
+uint64_t TargetTable::remove_all(Instant now) const {
+  if (plan_.deletes == Deletes::Keep) return 0;
+  if (!deleted_at_) return query(fmt::format("DELETE FROM {} WHERE", relation_.name)).run();
+  return query(fmt::format("UPDATE {} SET {} = $2 WHERE {} AND", relation_.name,
+                           quoted(*deleted_at_), unmarked()))
+      .instant(now)
+      .run();
+}
+
+}  // namespace pgsink
