@@ -19,14 +19,11 @@ void append_likely_rowids(SqlQuery& query, const Filters& filters, Table& table,
                           const ScanRequest& request) {
   const auto& [by, rows] = *request.top;
   const std::string& column = request.columns[by.column].source_name;
-  const auto& indexes = table.indexes();
-  const auto index = std::find_if(indexes.begin(), indexes.end(), [&column](const Index& other) {
-    return same_name(other.columns.front().name, column);
-  });
+  const Index* index = table.index_on(column);
   query.append(fmt::format("SELECT {} FROM {}", table.sql_rowid(), table.sql_name()));
   std::string order = table.sql_rowid();
   size_t sample = rows * kSampleFactor;
-  if (index != indexes.end()) {
+  if (index != nullptr) {
     query.append(fmt::format(" INDEXED BY {} WHERE {} IS NOT NULL", quote_name(index->name),
                              quote_name(column)));
     for (const ColumnFilter& filter : filters) {

@@ -18,7 +18,7 @@ bool pgsink_core_survey(const PgsinkForeignTable* table, PgsinkSurvey* result, P
     const Survey found = survey(sqlite_settings(table->server).database, request_for(*table));
     result->rows = found.size.rows;
     result->rows_are_guessed = found.size.is_guess;
-    std::copy(found.lookups.begin(), found.lookups.end(), result->lookups);
+    std::copy(found.columns.begin(), found.columns.end(), result->columns);
   });
 }
 

@@ -5,7 +5,9 @@
 #include <chrono>
 #include <map>
 
+#include "base/quote.h"
 #include "scan/source.h"
+#include "sqlite/statement.h"
 
 namespace pgsink {
 namespace {
@@ -15,6 +17,9 @@ using Clock = std::chrono::steady_clock;
 // Opening the file is most of a short query's time, and planning would open it a second time.
 constexpr auto kKeptFor = std::chrono::seconds(10);
 constexpr int64_t kNotableGrowth = 8;  // one part in so many
+
+constexpr int kSampledEntries = 300;
+constexpr int kTellingValues = 3;
 
 struct KeptSurvey {
   Survey survey;
@@ -31,6 +36,47 @@ std::string key_for(const std::string& path, const ScanRequest& request) {
   return key;
 }
 
+// From the first entries of the index. Unknown where they are too alike to tell.
+double rows_per_value(Table& table, const Index& index) {
+  const auto& [name, collation] = index.columns.front();
+  Statement sample(
+      table.snapshot(),
+      fmt::format("SELECT count(*), count(DISTINCT c) FROM (SELECT {0} COLLATE {1} AS c FROM {2} "
+                  "INDEXED BY {3} WHERE c IS NOT NULL ORDER BY 1 LIMIT {4})",
+                  quote_name(name), collation, table.sql_name(), quote_name(index.name),
+                  kSampledEntries));
+  sample.step();
+  const auto values = static_cast<double>(sample.column(1).integer);
+  return values < kTellingValues ? 0 : static_cast<double>(sample.column(0).integer) / values;
+}
+
+// False unless both ends are integers.
+bool read_bounds(Table& table, const ScanColumn& column, const Index* index,
+                 PgsinkColumnSurvey& found) {
+  const std::string key = quote_name(column.source_name) +
+                          (index ? " COLLATE " + index->columns.front().collation : "");
+  Statement ends(table.snapshot(),
+                 fmt::format("SELECT (SELECT min({0}) FROM {1}), (SELECT max({0}) FROM {1})", key,
+                             table.sql_name()));
+  ends.step();
+  found.least = ends.column(0).integer;
+  found.greatest = ends.column(1).integer;
+  return ends.column(0).storage == Storage::Integer && ends.column(1).storage == Storage::Integer;
+}
+
+PgsinkColumnSurvey survey_column(Table& table, const ScanColumn& column) {
+  PgsinkColumnSurvey found{table.lookup(column)};
+  if (found.lookup == SCAN_LOOKUP_NONE) return found;
+  const Index* index =
+      table.is_rowid(column.source_name) ? nullptr : table.index_on(column.source_name);
+  const bool is_known = column.type == Type::Int8
+                            ? read_bounds(table, column, index, found)
+                            : is_string(column.type) && found.lookup == SCAN_LOOKUP_INDEX;
+  if (is_known)
+    found.rows_per_value = found.lookup == SCAN_LOOKUP_INDEX ? rows_per_value(table, *index) : 1;
+  return found;
+}
+
 Survey read_survey(const std::string& path, const ScanRequest& request) {
   Source source(path);
   for (;;) {
@@ -38,7 +84,7 @@ Survey read_survey(const std::string& path, const ScanRequest& request) {
       Table table(source.snapshot(), request);
       Survey found{table.estimate_rows()};
       for (const ScanColumn& column : request.columns) {
-        found.lookups.push_back(table.lookup(column));
+        found.columns.push_back(survey_column(table, column));
       }
       return found;
     } catch (const SourceChanged&) {

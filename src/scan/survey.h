@@ -3,16 +3,16 @@
 #include <string>
 #include <vector>
 
-#include "scan/operations.h"
 #include "scan/request.h"
 #include "scan/table.h"
+#include "shim/fdw_core.h"
 
 namespace pgsink {
 
 // What the planner needs to know. It may be out of date: a scan looks again.
 struct Survey {
   RowEstimate size;
-  std::vector<ScanLookup> lookups;  // for each column of the request
+  std::vector<PgsinkColumnSurvey> columns;  // those of the request
 };
 
 Survey survey(const std::string& path, const ScanRequest& request);

@@ -115,6 +115,13 @@ const std::vector<Index>& Table::indexes() {
   return indexes_.emplace(std::move(indexes));
 }
 
+const Index* Table::index_on(std::string_view column) {
+  for (const Index& index : indexes()) {
+    if (same_name(index.columns.front().name, column)) return &index;
+  }
+  return nullptr;
+}
+
 const RowidSet& Table::rowids() {
   if (rowids_) return *rowids_;
   Statement ends(snapshot_,

@@ -56,6 +56,8 @@ class Table {
 
   // Those that hold every row and use only SQLite's own collations.
   const std::vector<Index>& indexes();
+  // One that starts with the column, or null.
+  const Index* index_on(std::string_view column);
 
   // From the least rowid to the greatest.
   const RowidSet& rowids();

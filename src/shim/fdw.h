@@ -62,13 +62,13 @@ typedef enum ClauseOutcome { CLAUSE_TESTS_ROWS, CLAUSE_IS_TRUE, CLAUSE_IS_FALSE 
 ClauseOutcome pgsink_make_condition(const PushedClause* clause, Datum value, bool is_null,
                                     PgsinkCondition* condition);
 
-// ---- fdw_estimates.c
+// ---- fdw_estimates.c, fdw_statistics.c
 
 // RelOptInfo.fdw_private of a foreign table.
 typedef struct TableInfo {
   Oid table;
   bool analyzed;
-  ScanLookup* lookups;  // by attribute number
+  PgsinkColumnSurvey* columns;  // by attribute number
 } TableInfo;
 
 typedef struct ScanEstimate {
@@ -79,6 +79,7 @@ typedef struct ScanEstimate {
   bool is_large;
 } ScanEstimate;
 
+void pgsink_supply_statistics(void);
 void pgsink_estimate_size(PlannerInfo* root, RelOptInfo* rel, Oid table);
 ScanEstimate pgsink_estimate_scan(PlannerInfo* root, RelOptInfo* rel, List* clauses);
 

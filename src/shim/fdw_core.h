@@ -30,10 +30,17 @@ typedef struct PgsinkForeignTable {
 
 // ---- Planning
 
+typedef struct PgsinkColumnSurvey {
+  ScanLookup lookup;
+  double rows_per_value;  // of an indexed bigint or string; 0 if unknown
+  int64_t least;          // of such a bigint
+  int64_t greatest;
+} PgsinkColumnSurvey;
+
 typedef struct PgsinkSurvey {
   double rows;
   bool rows_are_guessed;
-  ScanLookup* lookups;  // the caller makes room for every column
+  PgsinkColumnSurvey* columns;  // the caller makes room for every column
 } PgsinkSurvey;
 
 bool pgsink_core_survey(const PgsinkForeignTable* table, PgsinkSurvey* result, PgsinkError* error);

@@ -3,10 +3,7 @@
 
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
-#include "utils/selfuncs.h"
 
-// Without statistics: somebody made the index because it narrows the table down.
-static const double kRowsPerIndexedValue = 30;
 // Below this, opening a second connection takes longer than it saves.
 static const double kLargeScanRows = 2000;
 
@@ -15,49 +12,23 @@ static const double kScannedRowCost = 3;
 static const double kFetchedRowCost = 10;
 static const double kSearchCost = 40;
 
-static get_relation_stats_hook_type next_stats_hook = NULL;
-
-// A foreign table cannot have a unique index, so this is the only way to tell the planner of a key.
-// Without it, a join on one is taken to multiply its rows.
-static bool mark_unique_column(PlannerInfo* root, RangeTblEntry* entry, AttrNumber attribute,
-                               VariableStatData* data) {
-  const RelOptInfo* rel = data->rel;
-  const bool is_ours = rel != NULL && rel->fdwroutine != NULL && rel->fdw_private != NULL &&
-                       rel->fdwroutine->GetForeignRelSize == pgsink_estimate_size &&
-                       IS_SIMPLE_REL(rel);
-  if (is_ours && attribute > 0) {
-    const TableInfo* info = rel->fdw_private;
-    if (info->table == entry->relid && info->lookups[attribute] >= SCAN_LOOKUP_UNIQUE) {
-      data->isunique = true;
-    }
-  }
-  return next_stats_hook != NULL && next_stats_hook(root, entry, attribute, data);
-}
-
-static void install_stats_hook(void) {
-  static bool installed = false;
-  if (installed) return;
-  next_stats_hook = get_relation_stats_hook;
-  get_relation_stats_hook = mark_unique_column;
-  installed = true;
-}
-
 static PgsinkSurvey survey_table(TableInfo* info) {
   List* attributes = pgsink_all_attributes(info->table);
   const PgsinkForeignTable table = pgsink_describe_table(info->table, attributes);
-  PgsinkSurvey survey = {.lookups = palloc(sizeof(ScanLookup) * table.column_count)};
+  PgsinkSurvey survey = {.columns = palloc(sizeof(PgsinkColumnSurvey) * table.column_count)};
   PgsinkError error;
   if (!pgsink_core_survey(&table, &survey, &error)) pgsink_raise(&error);
   for (int i = 0; i < table.column_count; ++i) {
-    info->lookups[list_nth_int(attributes, i)] = survey.lookups[i];
+    info->columns[list_nth_int(attributes, i)] = survey.columns[i];
   }
   return survey;
 }
 
 void pgsink_estimate_size(PlannerInfo* root, RelOptInfo* rel, Oid table) {
-  install_stats_hook();
+  pgsink_supply_statistics();
   TableInfo* info = palloc(sizeof(TableInfo));
-  *info = (TableInfo){table, rel->tuples >= 0, palloc0(sizeof(ScanLookup) * (rel->max_attr + 1))};
+  *info = (TableInfo){table, rel->tuples >= 0,
+                      palloc0(sizeof(PgsinkColumnSurvey) * (rel->max_attr + 1))};
   // The file grows behind ANALYZE's back, so its present size goes first.
   const PgsinkSurvey survey = survey_table(info);
   rel->tuples =
@@ -83,20 +54,20 @@ ScanEstimate pgsink_estimate_scan(PlannerInfo* root, RelOptInfo* rel, List* clau
     Expr* value = NULL;
     if (!pgsink_push_clause(root, rel, clause, &pushed, &value)) {
       local = lappend(local, clause);
-    } else if (info->lookups[pushed.attribute] != SCAN_LOOKUP_NONE && can_use_index(pushed.test)) {
+    } else if (info->columns[pushed.attribute].lookup != SCAN_LOOKUP_NONE &&
+               can_use_index(pushed.test)) {
       indexed = lappend(indexed, clause);
       if (pushed.test != SCAN_EQUAL) continue;
-      double rows =
-          rel->tuples * clause_selectivity(root, (Node*)clause, (int)rel->relid, JOIN_INNER, NULL);
-      if (!info->analyzed && !pushed.is_array) rows = Min(rows, kRowsPerIndexedValue);
-      rows_of_value = Min(rows_of_value, rows);
+      const Selectivity share =
+          clause_selectivity(root, (Node*)clause, (int)rel->relid, JOIN_INNER, NULL);
+      rows_of_value = Min(rows_of_value, rel->tuples * share);
     }
   }
   const Selectivity by_index =
       clauselist_selectivity(root, indexed, (int)rel->relid, JOIN_INNER, NULL);
   const Selectivity by_others = clauselist_selectivity(root, list_difference_ptr(clauses, indexed),
                                                        (int)rel->relid, JOIN_INNER, NULL);
-  const double rows_read = Min(rows_of_value, rel->tuples * by_index);
+  const double rows_read = rel->tuples * by_index;
   estimate.rows = clamp_row_est(rows_read * by_others);
   estimate.all_pushed = local == NIL;
   // The share of a range is a guess, so only an equality rules out a large scan.

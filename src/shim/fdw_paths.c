@@ -67,7 +67,7 @@ static PgsinkScanPlan top_rows_plan(PlannerInfo* root, RelOptInfo* rel,
 
 static ScanLookup lookup_of(RelOptInfo* rel, const Var* column) {
   return column == NULL ? SCAN_LOOKUP_NONE
-                        : ((TableInfo*)rel->fdw_private)->lookups[column->varattno];
+                        : ((TableInfo*)rel->fdw_private)->columns[column->varattno].lookup;
 }
 
 static bool is_descending(const PathKey* key) {
@@ -105,7 +105,7 @@ static List* join_clauses(PlannerInfo* root, RelOptInfo* rel) {
   const TableInfo* info = rel->fdw_private;
   List* clauses = list_copy(rel->joininfo);
   for (AttrNumber attribute = 1; rel->has_eclass_joins && attribute <= rel->max_attr; ++attribute) {
-    if (info->lookups[attribute] == SCAN_LOOKUP_NONE) continue;
+    if (info->columns[attribute].lookup == SCAN_LOOKUP_NONE) continue;
     clauses =
         list_concat(clauses, generate_implied_equalities_for_column(
                                  root, rel, is_member_for, &attribute, rel->lateral_referencers));
@@ -123,9 +123,9 @@ static bool is_quick_probe(PlannerInfo* root, RelOptInfo* rel, RestrictInfo* cla
     return false;
   }
   const Oid type = pushed.column_type;
-  return ((TableInfo*)rel->fdw_private)->lookups[pushed.attribute] != SCAN_LOOKUP_NONE &&
-         type != TIMESTAMPTZOID && type != TIMESTAMPOID && type != DATEOID && type != UUIDOID &&
-         type != FLOAT4OID;
+  const bool is_time = type == TIMESTAMPTZOID || type == TIMESTAMPOID || type == DATEOID;
+  return ((TableInfo*)rel->fdw_private)->columns[pushed.attribute].lookup != SCAN_LOOKUP_NONE &&
+         !(is_time && pushed.test == SCAN_EQUAL) && type != UUIDOID && type != FLOAT4OID;
 }
 
 static void add_parameterized_paths(PlannerInfo* root, RelOptInfo* rel) {

@@ -96,18 +96,18 @@ class Queries:
                 f" WHERE {self.where(table)} ORDER BY {order} {limit}", True)
 
     def aggregate(self, table):
+        groups = [name for name in self.names(table, 2) if self.random.random() < 0.5]
+        groups = [column.name for column in table.columns
+                  if column.name in groups and column.type != "numeric"]
+        # A sum of reals depends on the order of the rows, which a rowid fixes and sorting does not.
+        is_ordered = table.form in ("rowid", "keyed") and not groups
         calls = ["count(*)"]
         for column in table.columns:
             calls.append(f"count({column.name})")
             if column.family in ("integer", "real", "time", "date", "text"):
                 calls += [f"min({column.name})", f"max({column.name})"]
-            # A sum of reals depends on the order of the rows, which only a rowid fixes.
-            is_ordered = table.form in ("rowid", "keyed")
             if column.family == "integer" or (column.family == "real" and is_ordered):
                 calls += [f"sum({column.name})", f"avg({column.name})"]
-        groups = [name for name in self.names(table, 2) if self.random.random() < 0.5]
-        groups = [column.name for column in table.columns
-                  if column.name in groups and column.type != "numeric"]
         chosen = self.random.sample(calls, self.random.choice([1, 1, 4]))
         grouping = f"GROUP BY {', '.join(groups)}" if groups else ""
         having = self.random.choice(["", "", "HAVING count(*) > 2"])

@@ -118,7 +118,10 @@ def test_estimates_before_and_after_analyze(db, events):
 
     assert estimate("TABLE events") == ROWS
     assert estimate("SELECT * FROM events WHERE id = 5") == 1
-    assert estimate("SELECT * FROM events a JOIN events b ON a.n = b.id") == ROWS
+    assert estimate("SELECT * FROM events WHERE id <= 100") == pytest.approx(100, abs=2)
+    assert estimate("SELECT * FROM events WHERE task = 'task-7'") == pytest.approx(10, abs=2)
+    joined = estimate("SELECT * FROM events a JOIN events b ON a.n = b.id")
+    assert joined == pytest.approx(ROWS, 0.01)
     db.execute("ANALYZE events, seen")
     assert estimate("SELECT * FROM events WHERE kind = 'kind-1'") == ROWS / 2
     assert estimate("TABLE seen") == ROWS
