@@ -1,9 +1,9 @@
 #include "find/survey.h"
 
 #include <algorithm>
-#include <atomic>
 
-#include "base/worker.h"
+
+#include "find/share_work.h"
 #include "find/source_rows.h"
 
 namespace pgsink {
@@ -55,16 +55,10 @@ std::vector<int64_t> TableSurvey::stale_ids() const {
 
 void run_surveys(std::vector<TableSurvey>& surveys, Snapshot& snapshot) {
   std::ranges::sort(surveys, std::greater(), &TableSurvey::weight);
-  std::atomic<size_t> next = 0;
-  const auto work = [&](Snapshot& own) {
-    for (size_t i = next++; i < surveys.size(); i = next++) surveys[i].run(own);
-  };
-  std::optional<Worker> helper;
-  if (Snapshot* twin = snapshot.twin(); twin != nullptr && surveys.size() > 1) {
-    helper.emplace([&, twin] { work(*twin); }, [twin] { twin->abandon(); });
-  }
-  work(snapshot);
-  if (helper) helper->finish();
+  std::vector<ReadJob> jobs;
+  jobs.reserve(surveys.size());
+  for (TableSurvey& survey : surveys) jobs.emplace_back([&survey](Snapshot& own) { survey.run(own); });
+  share_work(jobs, snapshot);
 }
 
 }  // namespace pgsink

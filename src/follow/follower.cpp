@@ -76,7 +76,11 @@ void Follower::step() {
     wake_at = pacer_->next_look();
     descriptors = pacer_->descriptors();
   }
-  if (host::wait(descriptors, std::min(wake_at, next_look_around_))) next_look_around_ = {};
+  if (host::wait(descriptors, std::min(wake_at, next_look_around_))) {
+    // pgsink_pause signals us.
+    next_look_around_ = {};
+    catalog_version_.reset();
+  }
 }
 
 // Returns whether the server is still as it was.
@@ -127,6 +131,8 @@ void Follower::adopt(Server changed) {
 void Follower::look_around() {
   next_look_around_ = Clock::now() + kLookAround;
   host::transaction([&] {
+    const uint64_t version = host::session().catalog_version;
+    if (std::exchange(catalog_version_, version) == version) return;
     refresh_server();
     if (leaving_ || audience_) return;
     server_->as_owner([&] {
@@ -181,6 +187,7 @@ void Follower::report(const PassResult& result) const {
 
 void Follower::recover(const Error& error, bool needs_reload) {
   forget_replicator();
+  catalog_version_.reset();
   const Backoff::Duration delay = backoff_.next();
   retry_at_ = Clock::now() + delay;
   try {

@@ -49,6 +49,7 @@ class Follower {
   std::unique_ptr<Pacer> pacer_;
   Backoff backoff_;
   Clock::time_point next_look_around_;
+  std::optional<uint64_t> catalog_version_;  // at the last look
   Clock::time_point retry_at_;
   bool leaving_ = false;
 };

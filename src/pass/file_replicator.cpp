@@ -12,6 +12,7 @@ namespace pgsink {
 namespace {
 
 constexpr int kAttempts = 4;
+constexpr int64_t kRowsWorthTwoThreads = 5000;
 
 bool is_wanted(const PassRequest& request, const std::string& table) {
   return !request.tables || std::ranges::count(*request.tables, table) > 0;
@@ -140,10 +141,13 @@ FileReplicator::Opened FileReplicator::open(const Target& target, const TableSta
     const auto state = states.find(table->name);
     return state != states.end() && state->second.server == server_.name();
   };
+  const bool scans_here = request.depth == Depth::Quick || (request.depth == Depth::Full && background_ == nullptr);
+  const bool wants_twin = scans_here && std::ranges::any_of(states, [](const auto& table) {
+    return std::max(table.second.rows_written, table.second.last_rowid.value_or(0)) > kRowsWorthTwoThreads;
+  });
   std::shared_ptr<const SourceSchema> prepared_for;
   for (;;) {
-    const bool surveys_here = request.depth == Depth::Full && background_ == nullptr;
-    Opened opened{surveys_here ? Snapshot::open_with_twin(path) : std::make_unique<Snapshot>(path)};
+    Opened opened{wants_twin ? Snapshot::open_with_twin(path) : std::make_unique<Snapshot>(path)};
     replan(*opened.snapshot);
     plan_.require_usable();
     if (!states.empty()) require_not_emptied();
@@ -232,6 +236,11 @@ void FileReplicator::run_tables(const PassContext& context, std::deque<TablePass
   } else if (full) {
     surveys = prepare_surveys(passes);
     run_surveys(surveys, context.snapshot);
+  }
+  if (!full || surveyed_earlier) {
+    std::vector<ReadJob> scans;
+    for (TablePass& table : passes) table.prepare_scans(context.request.depth != Depth::Quick, scans);
+    share_work(scans, context.snapshot);
   }
   // Parents go first, since their children follow them.
   for (const bool children : {false, true}) {

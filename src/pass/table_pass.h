@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <set>
 #include <string>
@@ -7,6 +8,7 @@
 
 #include "find/lineage.h"
 #include "find/selectors.h"
+#include "find/share_work.h"
 #include "pass/applier.h"
 #include "target/ledger.h"
 #include "target/table_state.h"
@@ -36,6 +38,9 @@ class TablePass {
 
   // Nothing where a survey would not serve: the table is trusted to its watermark, or is swept.
   std::optional<TableSurvey> prepare_survey();
+
+  // Adds the scans that the selector of a mutable table needs. They must have run before run().
+  void prepare_scans(bool only_recent, std::vector<ReadJob>& jobs);
 
   struct Hints {
     const TableSurvey* survey = nullptr;
@@ -67,7 +72,7 @@ class TablePass {
 
   bool select(const Hints& hints);
   bool rowid_position_holds() const;
-  std::optional<std::vector<std::string>> selected_keys(const Hints& hints, bool only_recent) const;
+  std::optional<std::vector<std::string>> selected_keys(const Hints& hints) const;
   void read_new_rows();
   void compare_slice(std::optional<int64_t> top);
   void retry_refused_rows();
@@ -107,6 +112,7 @@ class TablePass {
   std::set<std::string> recheck_;
   std::set<std::string> now_waiting_;
   std::optional<std::set<std::string>> waiting_;  // as stored; only where rows can wait
+  std::array<std::vector<std::string>, 2> scanned_keys_;  // from each half of the table
   // What the selectors read, for the tables that follow this one.
   std::optional<std::vector<std::string>> moved_keys_;
 };

@@ -16,6 +16,24 @@ constexpr uint64_t kManyNewRows = 100;
 
 }  // namespace
 
+void TablePass::prepare_scans(bool only_recent, std::vector<ReadJob>& jobs) {
+  if (plan_.table_class != TableClass::Mutable || must_sweep_ || !state_.last_rowid || !state_.watermark) {
+    return;
+  }
+  const int64_t overlap = plan_.cursor_is_time ? context_.target.settings().overlap.count() : 0;
+  const int64_t since = *state_.watermark - overlap;
+  const auto add_scan = [&](size_t half, RowidSpan rowids) {
+    jobs.emplace_back([this, half, rowids, since](Snapshot& snapshot) {
+      scanned_keys_.at(half) = keys_moved_since(snapshot, plan_, rowids, since);
+    });
+  };
+  const int64_t last = *state_.last_rowid;
+  if (last <= kRecentRows) return add_scan(0, {std::nullopt, last});
+  const int64_t middle = only_recent ? last - kRecentRows : last / 2;
+  if (!only_recent) add_scan(0, {std::nullopt, middle});
+  add_scan(1, {middle + 1, last});
+}
+
 // Returns false where only a survey can tell what has changed.
 bool TablePass::select(const Hints& hints) {
   const Depth depth = context_.request.depth;
@@ -25,7 +43,7 @@ bool TablePass::select(const Hints& hints) {
   if (plan_.table_class == TableClass::Snapshot && !only_recent) return false;
   holds_watermark_ = depth == Depth::Recent && plan_.table_class == TableClass::Mutable;
 
-  std::optional<std::vector<std::string>> keys = selected_keys(hints, only_recent);
+  std::optional<std::vector<std::string>> keys = selected_keys(hints);
   if (!keys && !only_recent) return false;
   RowHashes seen;
   Selection selection;
@@ -55,16 +73,12 @@ bool TablePass::rowid_position_holds() const {
 }
 
 // The old rows that the class selects; nothing if it cannot tell.
-std::optional<std::vector<std::string>> TablePass::selected_keys(const Hints& hints,
-                                                                 bool only_recent) const {
+std::optional<std::vector<std::string>> TablePass::selected_keys(const Hints& hints) const {
   std::vector<std::string> keys;
   if (!state_.last_rowid) return keys;
   if (plan_.table_class == TableClass::Mutable) {
     if (!state_.watermark) return std::nullopt;
-    RowidSpan range{.last = state_.last_rowid};
-    if (only_recent && *range.last > kRecentRows) range.first = *range.last - kRecentRows;
-    const int64_t overlap = plan_.cursor_is_time ? context_.target.settings().overlap.count() : 0;
-    return keys_moved_since(context_.snapshot, plan_, range, *state_.watermark - overlap);
+    for (const auto& half : scanned_keys_) keys.insert(keys.end(), half.begin(), half.end());
   }
   if (plan_.table_class == TableClass::OpenRow) {
     // The source would not name the row that has finished since the last pass.

@@ -50,6 +50,7 @@ bool pgsink_host_set(const char* setting, const char* value);
 
 typedef struct PgsinkSession {
   uint64_t cluster;  // the system identifier
+  uint64_t catalog_version;  // moves when a transaction begins after any DDL
   uint32_t database;
   uint32_t user;
   int pid;

@@ -6,6 +6,7 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "storage/proc.h"
+#include "storage/sinval.h"
 #include "utils/acl.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
@@ -23,7 +24,8 @@ void pgsink_use_scratch(void) {
 void pgsink_host_session(PgsinkSession* session) {
   *session = (PgsinkSession){
       .cluster = GetSystemIdentifier(),
-      .database = MyDatabaseId,
+      .catalog_version = SharedInvalidMessageCounter,
+.database = MyDatabaseId,
       .user = GetUserId(),
       .pid = MyProcPid,
       .lock_timeout_ms = LockTimeout,
