@@ -28,7 +28,7 @@ class SourceRows {
   bool next();
 
   // For By::Key. Moves to the row that has this very key: SQLite's own equality is looser.
-  bool find(std::string_view key);
+  bool find(std::string_view wanted);
 
   // Of every value and of `selected`.
   uint64_t hash();

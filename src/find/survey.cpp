@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-
 #include "find/share_work.h"
 #include "find/source_rows.h"
 
@@ -57,7 +56,8 @@ void run_surveys(std::vector<TableSurvey>& surveys, Snapshot& snapshot) {
   std::ranges::sort(surveys, std::greater(), &TableSurvey::weight);
   std::vector<ReadJob> jobs;
   jobs.reserve(surveys.size());
-  for (TableSurvey& survey : surveys) jobs.emplace_back([&survey](Snapshot& own) { survey.run(own); });
+  for (TableSurvey& survey : surveys)
+    jobs.emplace_back([&survey](Snapshot& own) { survey.run(own); });
   share_work(jobs, snapshot);
 }
 

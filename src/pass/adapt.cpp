@@ -16,7 +16,8 @@ void adapt_batch(const TargetTable& table, Batch& batch) {
   }
   if (columns.empty()) return;
   // A row that is refused for a value still needs its key.
-  std::ranges::stable_partition(columns, [&](size_t column) { return is_key(plan, column); });
+  std::stable_partition(columns.begin(), columns.end(),
+                        [&](size_t column) { return is_key(plan, column); });
 
   size_t row = 0;
   size_t at_column = 0;

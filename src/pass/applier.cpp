@@ -23,7 +23,7 @@ bool covers(const RowidSpan& range, int64_t rowid) {
 }
 
 std::string row_key(const RowFacts& facts) {
-  const std::string text = key_text(facts.key, !host::session().utf8);
+  std::string text = key_text(facts.key, !host::session().utf8);
   if (!facts.odd_key || !facts.key_refused) return text;
   // Such a key does not tell its row from others.
   return facts.rowid != 0 ? fmt::format("{} (rowid {})", text, facts.rowid)

@@ -141,10 +141,13 @@ FileReplicator::Opened FileReplicator::open(const Target& target, const TableSta
     const auto state = states.find(table->name);
     return state != states.end() && state->second.server == server_.name();
   };
-  const bool scans_here = request.depth == Depth::Quick || (request.depth == Depth::Full && background_ == nullptr);
-  const bool wants_twin = scans_here && std::ranges::any_of(states, [](const auto& table) {
-    return std::max(table.second.rows_written, table.second.last_rowid.value_or(0)) > kRowsWorthTwoThreads;
-  });
+  const bool scans_here =
+      request.depth == Depth::Quick || (request.depth == Depth::Full && background_ == nullptr);
+  const bool wants_twin =
+      scans_here && std::ranges::any_of(states, [](const auto& table) {
+        return std::max(table.second.rows_written, table.second.last_rowid.value_or(0)) >
+               kRowsWorthTwoThreads;
+      });
   std::shared_ptr<const SourceSchema> prepared_for;
   for (;;) {
     Opened opened{wants_twin ? Snapshot::open_with_twin(path) : std::make_unique<Snapshot>(path)};
@@ -239,7 +242,8 @@ void FileReplicator::run_tables(const PassContext& context, std::deque<TablePass
   }
   if (!full || surveyed_earlier) {
     std::vector<ReadJob> scans;
-    for (TablePass& table : passes) table.prepare_scans(context.request.depth != Depth::Quick, scans);
+    for (TablePass& table : passes)
+      table.prepare_scans(context.request.depth != Depth::Quick, scans);
     share_work(scans, context.snapshot);
   }
   // Parents go first, since their children follow them.

@@ -111,7 +111,7 @@ class TablePass {
   const RowHashes* expected_ = nullptr;  // while reconciling: what the new blocks say
   std::set<std::string> recheck_;
   std::set<std::string> now_waiting_;
-  std::optional<std::set<std::string>> waiting_;  // as stored; only where rows can wait
+  std::optional<std::set<std::string>> waiting_;          // as stored; only where rows can wait
   std::array<std::vector<std::string>, 2> scanned_keys_;  // from each half of the table
   // What the selectors read, for the tables that follow this one.
   std::optional<std::vector<std::string>> moved_keys_;

@@ -17,7 +17,8 @@ constexpr uint64_t kManyNewRows = 100;
 }  // namespace
 
 void TablePass::prepare_scans(bool only_recent, std::vector<ReadJob>& jobs) {
-  if (plan_.table_class != TableClass::Mutable || must_sweep_ || !state_.last_rowid || !state_.watermark) {
+  if (plan_.table_class != TableClass::Mutable || must_sweep_ || !state_.last_rowid ||
+      !state_.watermark) {
     return;
   }
   const int64_t overlap = plan_.cursor_is_time ? context_.target.settings().overlap.count() : 0;

@@ -54,7 +54,8 @@ void TablePass::reconcile(const TableSurvey& survey) {
   }
   // Deletes go first, to make room in any unique index.
   std::ranges::sort(keys, key_order);
-  std::ranges::stable_partition(keys, [&](const std::string& key) { return !suspects.at(key); });
+  std::stable_partition(keys.begin(), keys.end(),
+                        [&](const std::string& key) { return !suspects.at(key); });
   std::erase_if(applier_.retries, [&](const Locator& row) { return suspects.contains(row.key); });
   holds_watermark_ = false;
   expected_ = &suspects;

@@ -49,7 +49,7 @@ bool pgsink_host_set(const char* setting, const char* value);
 // ---- The session
 
 typedef struct PgsinkSession {
-  uint64_t cluster;  // the system identifier
+  uint64_t cluster;          // the system identifier
   uint64_t catalog_version;  // moves when a transaction begins after any DDL
   uint32_t database;
   uint32_t user;

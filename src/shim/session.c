@@ -25,7 +25,7 @@ void pgsink_host_session(PgsinkSession* session) {
   *session = (PgsinkSession){
       .cluster = GetSystemIdentifier(),
       .catalog_version = SharedInvalidMessageCounter,
-.database = MyDatabaseId,
+      .database = MyDatabaseId,
       .user = GetUserId(),
       .pid = MyProcPid,
       .lock_timeout_ms = LockTimeout,

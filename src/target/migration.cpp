@@ -123,9 +123,9 @@ void Migration::require_possible(bool may_apply) const {
 
 void Migration::apply() const {
   // Backwards, so that a table "t_pkey" has its name before the key of "t" could take it.
-  for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
-    if (step->action == Action::Create) host::Query(step->detail).once().run();
-  }
+  std::for_each(steps_.rbegin(), steps_.rend(), [](const MigrationStep& step) {
+    if (step.action == Action::Create) host::Query(step.detail).once().run();
+  });
   for (const MigrationStep& step : steps_) {
     if (step.action != Action::AddColumn) continue;
     target_.find(step.table->name).value().query(step.detail).once().run();
