@@ -220,7 +220,10 @@ def test_resumes_after_a_restart_or_a_crash_in_any_database(new_cluster, apiary)
         cluster.kill()
         cluster.start()
 
-    for mishap in cluster.restart, lambda: cluster.kill_backend(status(replica).pid), kill_everything:
+    def kill_follower():
+        cluster.kill_backend(status(replica).pid)
+
+    for mishap in cluster.restart, kill_follower, kill_everything:
         mishap()
         apiary.log_service()
         replica.use(cluster.connect("other"))

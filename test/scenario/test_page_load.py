@@ -20,7 +20,8 @@ def source(sqlite):
         CREATE TABLE bare(id INTEGER PRIMARY KEY);
         WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {ROWS})
         INSERT INTO bare SELECT i * 3 - 1000 FROM n;
-        INSERT INTO numbered(id, a, at) SELECT id, 'row ' || id, 1700000000 + id FROM bare LIMIT 6000;
+        INSERT INTO numbered(id, a, at)
+          SELECT id, 'row ' || id, 1700000000 + id FROM bare LIMIT 6000;
         INSERT INTO named SELECT 'key ' || (id * 7919 % 100003), a FROM numbered""")
     with sqlite.connect() as connection:
         connection.execute("BEGIN")
@@ -30,7 +31,7 @@ def source(sqlite):
             connection.execute(
                 "UPDATE numbered SET a = ?, b = ?, j = json_array(?) WHERE id = ?",
                 (text, noise.randbytes(noise.choice([0, 900, size])), text[:1500], row * 30 - 997))
-        connection.execute("UPDATE named SET a = printf('%.*c', 500000, 'x') WHERE rowid % 2000 = 0")
+        connection.execute("UPDATE named SET a = ? WHERE rowid % 2000 = 0", ["x" * 500_000])
         connection.execute("COMMIT")
     return sqlite
 
@@ -44,9 +45,9 @@ def start(cluster, source, **options):
 def assert_sound(replica):
     db = replica.db
     tables = "SELECT oid, reltoastrelid FROM pg_class WHERE relkind = 'r' AND oid > 16383"
-    assert db.rows(f"SELECT v.* FROM ({tables}) t, verify_heapam(t.oid, check_toast => true) v") == []
-    assert db.rows(f"SELECT bt_index_parent_check(indexrelid, true, true) FROM pg_index, ({tables}) t"
-                   " WHERE indrelid IN (t.oid, t.reltoastrelid)")
+    assert not db.rows(f"SELECT * FROM ({tables}) t, verify_heapam(t.oid, check_toast => true)")
+    assert db.rows("SELECT bt_index_parent_check(indexrelid, true, true)"
+                   f" FROM pg_index, ({tables}) t WHERE indrelid IN (t.oid, t.reltoastrelid)")
     assert replica.verify() == {}
 
 
@@ -62,8 +63,9 @@ def test_survives_a_crash_and_takes_later_writes(new_cluster, source, settings):
     assert replica.db.value("SHOW data_checksums") == "on"
     assert replica.sync() == ROWS + 12_000
 
-    files = replica.db.column("SELECT pg_relation_filepath(oid) FROM pg_class WHERE oid > 16383"
-                              " AND relname ~ '^(numbered|bare)' AND current_setting('wal_level') <> 'minimal'")
+    files = replica.db.column(
+        "SELECT pg_relation_filepath(oid) FROM pg_class WHERE oid > 16383"
+        " AND relname ~ '^(numbered|bare)' AND current_setting('wal_level') <> 'minimal'")
     cluster.kill()
     for file in files:  # as if the power had failed before they were synced
         (cluster.data / file).write_bytes(b"")
@@ -71,7 +73,8 @@ def test_survives_a_crash_and_takes_later_writes(new_cluster, source, settings):
     replica.use(cluster.connect())
     assert_sound(replica)
 
-    source.execute("UPDATE numbered SET a = a || '!' WHERE id % 7 = 0; DELETE FROM bare WHERE id % 50 = 0;"
+    source.execute("UPDATE numbered SET a = a || '!' WHERE id % 7 = 0;"
+                   "DELETE FROM bare WHERE id % 50 = 0;"
                    "INSERT OR IGNORE INTO bare SELECT id + 1 FROM bare WHERE id % 40 = 0")
     replica.converge()
     replica.db.execute("VACUUM")
@@ -79,7 +82,8 @@ def test_survives_a_crash_and_takes_later_writes(new_cluster, source, settings):
 
 
 def test_leaves_an_existing_table_empty_when_rolled_back(new_cluster, source):
-    replica = start(new_cluster(), source, config={"tables": {"bare": {"types": {"id": "integer"}}}})
+    narrow_key = {"tables": {"bare": {"types": {"id": "integer"}}}}
+    replica = start(new_cluster(), source, config=narrow_key)
     replica.migrate()
     replica.db.execute("CREATE INDEX ON copy.numbered (id DESC); BEGIN")
     replica.sync()

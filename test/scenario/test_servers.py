@@ -122,7 +122,8 @@ def test_stop_refuses_passes_until_a_reload(loaded, db):
 def test_a_server_that_returns_to_a_table_which_another_took_over_starts_afresh(db, sqlite, folder):
     other = type(sqlite)(folder / "other.db")
     for file, value in (sqlite, "first"), (other, "second"):
-        file.execute(f"CREATE TABLE t(id INTEGER PRIMARY KEY, v); INSERT INTO t VALUES (1, '{value}')")
+        file.execute("CREATE TABLE t(id INTEGER PRIMARY KEY, v)")
+        file.execute("INSERT INTO t VALUES (1, ?)", value)
     first = Replica(db, sqlite.path, "one", kind="sqlite", schema="shared")
     first.sync()
     first.alter(schema="away")
