@@ -40,6 +40,11 @@ CREATE PROCEDURE pgsink_run(server name, tables text[] DEFAULT NULL, verbose boo
 
 CREATE FUNCTION pgsink_configure(server name, yaml text) RETURNS void AS 'MODULE_PATHNAME' LANGUAGE C;
 
+-- A dropped server of kind postgres can no longer reach its source, to drop the slot there.
+CREATE FUNCTION pgsink_warn_of_dropped() RETURNS event_trigger AS 'MODULE_PATHNAME' LANGUAGE C;
+CREATE EVENT TRIGGER pgsink_dropped ON sql_drop WHEN TAG IN ('DROP SERVER', 'DROP OWNED')
+  EXECUTE FUNCTION pgsink_warn_of_dropped();
+
 -- These show the servers whose owner's rights the caller has, and all of them to pg_monitor.
 
 CREATE FUNCTION pgsink_metrics(server name DEFAULT NULL) RETURNS text AS 'MODULE_PATHNAME' LANGUAGE C;

@@ -58,6 +58,7 @@ bool pgsink_core_call(const char* function, const PgsinkArgument* arguments, int
         {"pgsink_sync", api::sync},
         {"pgsink_table_status_rows", api::table_status_rows},
         {"pgsink_verify", api::verify},
+        {"pgsink_warn_of_dropped", api::warn_of_dropped},
     };
     api::Result fresh;
     kFunctions.at(function)(api::Arguments({arguments, static_cast<size_t>(count)}), fresh);

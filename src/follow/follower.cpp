@@ -162,6 +162,7 @@ void Follower::pass(PassRequest request) {
       Target target(*server_, Intent::Read);
       // A schema that was dropped takes the order to follow with it, and is not made again.
       if (!target.sources && leave_if_paused({})) return;
+      replicator_->prepare(request);
       target.open_for_writing();
       SourceState state = lock_source_state(target);
       if (!leave_if_paused(state)) result = run_pass(target, state, *replicator_, request);

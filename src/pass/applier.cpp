@@ -189,17 +189,32 @@ void Applier::write(Batch& batch, Picks rows) {
   for (const uint32_t row : rows) batch.facts[row].disturbed = true;
 }
 
-void Applier::write_all(const Batch& batch, Picks rows) {
+void Applier::write_all(Batch& batch, Picks rows) {
   std::vector<uint32_t> inserts;
+  std::vector<PgsinkChange> changes;
   for (const uint32_t row : rows) {
     const Verdict& verdict = verdicts_[row];
-    if (verdict.write == Write::Insert) inserts.push_back(row);
-    if (verdict.write == Write::Delete) table_.remove(batch.rows[row]);
-    if (verdict.write == Write::Update) {
+    if (verdict.write == Write::Insert) {
+      inserts.push_back(row);
+    } else if (table_.is_direct()) {
+      changes.push_back({row, verdict.write == Write::Delete, columns_to_keep(batch, row)});
+    } else if (verdict.write == Write::Delete) {
+      table_.remove(batch.rows[row]);
+    } else {
       table_.update(batch.rows[row], columns_to_update(batch.facts[row], verdict));
     }
   }
+  table_.require_written(changes.size() - table_.change(batch.rows, changes).unfound,
+                         changes.size());
   table_.insert(batch.rows, inserts);
+}
+
+const bool* Applier::columns_to_keep(Batch& batch, uint32_t row) {
+  auto* kept = reinterpret_cast<bool*>(batch.rows.arena.allocate(batch.rows.width()));
+  std::fill_n(kept, batch.rows.width(), true);
+  for (const size_t column : columns_to_update(batch.facts[row], verdicts_[row]))
+    kept[column] = false;
+  return kept;
 }
 
 // Only what differs, so that a new cost does not store the prompt beside it again.

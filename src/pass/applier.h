@@ -66,7 +66,8 @@ class Applier {
   void compare_row(const Batch& batch, uint32_t row, RowView stored);
   void decide(const Batch& batch, uint32_t row, Round round);
   void write(Batch& batch, Picks rows);
-  void write_all(const Batch& batch, Picks rows);
+  void write_all(Batch& batch, Picks rows);
+  const bool* columns_to_keep(Batch& batch, uint32_t row);
   std::vector<size_t> columns_to_update(const RowFacts& facts, const Verdict& verdict);
   void settle(RowFacts& facts, const Verdict& verdict);
 

@@ -73,6 +73,7 @@ PassResult run_pass(const Target& target, SourceState& state, Replicator& replic
 PassResult run_pass(const Server& server, Replicator& replicator, const PassRequest& request) {
   PassResult result;
   server.as_owner([&] {
+    replicator.prepare(request);
     const Target target(server, request.dry_run ? Intent::Read : Intent::Write);
     // A dry run also takes its turn, or a follower's newer rows would show as differences.
     const bool only_reads =
@@ -88,15 +89,16 @@ PassResult reload(const Server& server, const std::optional<std::string>& archiv
                   bool overwrite) {
   PassResult result;
   server.as_owner([&] {
+    const PassRequest request{.depth = Depth::Sweep,
+                              .reload = overwrite ? Reload::Overwriting : Reload::KeepingArchive};
+    const std::unique_ptr<Replicator> replicator = replicator_for(server);
+    replicator->prepare(request);
     const Target target(server, Intent::Write);
     SourceState state = lock_source_state(target);
-    const std::unique_ptr<Replicator> replicator = replicator_for(server);
     if (archive_as) archive_rows(target, replicator->plan(), *archive_as);
     replicator->release(target, state);
     state.halt = Halt::None;
-    result = run_pass(target, state, *replicator,
-                      {.depth = Depth::Sweep,
-                       .reload = overwrite ? Reload::Overwriting : Reload::KeepingArchive});
+    result = run_pass(target, state, *replicator, request);
   });
   return result;
 }

@@ -35,6 +35,9 @@ class Replicator {
   // Doctor's checks of the source, beyond those of the plan.
   virtual void examine(const Target& target, const Plan& plan, Findings& findings) = 0;
 
+  // Comes before a pass's transaction has written or locked any row.
+  virtual void prepare(const PassRequest& /*request*/) {}
+
   // The caller holds `state`, and stores it afterwards.
   virtual PassResult pass(const Target& target, SourceState& state, const PassRequest& request) = 0;
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/quote.h"
 #include "config/mistakes.h"
 #include "host/durability.h"
 #include "postgres/admission.h"
@@ -20,18 +21,13 @@ bool is_loaded(const TableStates& states, const CapturedTable& captured, const S
          state->second.server == server.name();
 }
 
-// A slot is made only once every writing transaction on its cluster has ended.
-void require_other_cluster(Link& link) {
-  const std::string started = link.source().query_one("SELECT pg_postmaster_start_time()").text(0);
-  if (!host::Query("SELECT WHERE pg_postmaster_start_time() = $1::timestamptz")
-           .text(started)
-           .finds_row()) {
-    return;
-  }
-  throw Error(
-      sqlstate::kFeatureNotSupported,
-      fmt::format("the source of server \"{}\" is in this same cluster", link.server.name()),
-      "Capture it from another cluster.");
+Error too_late_for_snapshot(const Server& server) {
+  return {
+      "25001",
+      fmt::format("server \"{}\" needs a snapshot of a source in this same cluster", server.name()),
+      fmt::format("Run SELECT pgsink_backfill({}) first in a transaction of its own.",
+                  quote_literal(server.name())),
+      "The source would wait for this transaction, which has written already."};
 }
 
 }  // namespace
@@ -66,18 +62,40 @@ PassResult CapturePass::run(SourceState& state) {
   return result;
 }
 
-void CapturePass::survey() {
+void CapturePass::snapshot_early(const SourceState& state) {
+  if (request_.reload == Reload::No) {
+    position_ = Position::parse(state.position);
+  } else {
+    link_.slot().drop();
+  }
+  read_source();
+  const auto is_due = [&](const CapturedTable& table) { return must_compare(table, open(table)); };
+  if (std::ranges::none_of(link_.capture->tables, is_due)) return;
+  link_.feed.reset();
+  publish();
+  link_.early_snapshot = std::make_unique<Snapshot>(link_.login(), link_.slot_name);
+}
+
+void CapturePass::read_source() {
   const Server& server = link_.server;
   Capture& capture =
       link_.capture.emplace(plan_capture(link_.source(), server.settings, link_.slot_name));
-  if (!position_) admit_server(link_.source(), link_.login(), link_.slot_name, capture.findings);
+  if (!position_ && link_.early_snapshot == nullptr) {
+    admit_server(link_.source(), link_.login(), link_.slot_name, capture.findings);
+  }
   throw_errors(capture.findings, sqlstate::kNotInPrerequisiteState, "the capture");
   status_ = link_.slot().status();
   link_.slot().require_continuity(*status_, position_);
-  if (const auto warning = link_.slot().retention_warning(*status_)) {
+  choose_tables();
+}
+
+void CapturePass::survey() {
+  read_source();
+  if (const auto warning = link_.slot().retention_warning(status_.value())) {
     host::warn({"01000", warning->message, warning->hint});
   }
-  choose_tables();
+  const Server& server = link_.server;
+  const Capture& capture = link_.capture.value();
 
   TablePlans plans;
   bool is_claimed = true;
@@ -94,15 +112,20 @@ void CapturePass::survey() {
   publish();
 
   for (const CapturedTable& captured : capture.tables) {
-    const uint32_t oid = captured.source.oid;
-    const TargetTable table = open(captured).value();
-    const bool is_swept = request_.depth == Depth::Sweep && requested_.contains(oid);
-    if (is_swept || lessons_.to_compare.contains(oid) || !is_in_step(captured, table)) {
-      to_compare_.insert(oid);
+    const std::optional<TargetTable> table = open(captured);
+    if (must_compare(captured, table)) {
+      to_compare_.insert(captured.source.oid);
     } else {
-      record(captured, table, {});
+      record(captured, *table, {});
     }
   }
+}
+
+bool CapturePass::must_compare(const CapturedTable& captured,
+                               const std::optional<TargetTable>& table) const {
+  const uint32_t oid = captured.source.oid;
+  return (request_.depth == Depth::Sweep && requested_.contains(oid)) ||
+         lessons_.to_compare.contains(oid) || !table || !is_in_step(captured, *table);
 }
 
 // There is one stream, so a table that has been loaded takes part in every pass.
@@ -121,8 +144,7 @@ void CapturePass::choose_tables() {
 
 // The publication must be older than the slot, or decoding would not find it.
 void CapturePass::publish() {
-  if (!position_) {
-    require_other_cluster(link_);
+  if (!position_ && link_.early_snapshot == nullptr) {
     drop_on_abort(link_.login(), link_.slot_name);
     link_.slot().create_publication();
   }
@@ -208,11 +230,22 @@ void CapturePass::recheck(const CapturedTable& captured) const {
   if (now == seen.end() || !is_unaltered(captured, *now)) throw OutOfDate(planned.name);
 }
 
+std::unique_ptr<Snapshot> CapturePass::take_snapshot() {
+  if (link_.early_snapshot == nullptr && !link_.shares_cluster()) {
+    return std::make_unique<Snapshot>(link_.login(), link_.slot_name);
+  }
+  if (link_.early_snapshot == nullptr ||
+      (position_ && position_->applied > link_.early_snapshot->lsn())) {
+    throw too_late_for_snapshot(link_.server);
+  }
+  return std::move(link_.early_snapshot);
+}
+
 void CapturePass::compare() {
   const bool is_first_load = !position_;
   link_.feed.reset();  // it would time out meanwhile
-  require_other_cluster(link_);
-  Snapshot snapshot(link_.login(), link_.slot_name);
+  const std::unique_ptr<Snapshot> taken = take_snapshot();
+  Snapshot& snapshot = *taken;
   if (is_first_load) {
     position_ = {.slot = link_.slot_name,
                  .history = snapshot.history(),
@@ -227,6 +260,7 @@ void CapturePass::compare() {
   for (const CapturedTable& captured : link_.capture->tables) {
     if (!to_compare_.contains(captured.source.oid)) continue;
     TargetTable table = open(captured).value();
+    if (lessons_.to_empty.contains(captured.source.oid)) table.remove_all(current_instant());
     record(captured, table, copy_table(snapshot, captured, table, link_.server, false));
   }
   // A crash that took the position back would leave the slot with no owner.

@@ -13,6 +13,7 @@ namespace pgsink::postgres {
 // What earlier attempts at a pass have found out.
 struct Lessons {
   std::set<uint32_t> to_compare;
+  std::set<uint32_t> to_empty;
   bool one_at_a_time = false;
   std::optional<Lsn> stop_before;
 };
@@ -27,8 +28,15 @@ class CapturePass {
   // Changes `state` only if it succeeds.
   PassResult run(SourceState& state);
 
+  // A slot is made only once every writing transaction on its cluster has ended, ours included. So
+  // for a source in this cluster, the snapshot that run() will need is taken beforehand.
+  void snapshot_early(const SourceState& state);
+
  private:
+  void read_source();
   void survey();
+  bool must_compare(const CapturedTable& captured, const std::optional<TargetTable>& table) const;
+  std::unique_ptr<Snapshot> take_snapshot();
   void choose_tables();
   void publish();
   bool is_in_step(const CapturedTable& captured, const TargetTable& table) const;

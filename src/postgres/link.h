@@ -29,6 +29,13 @@ class Link {
     return *source_;
   }
 
+  bool shares_cluster() {
+    const Record started = source().query_one("SELECT pg_postmaster_start_time()");
+    return host::Query("SELECT WHERE pg_postmaster_start_time() = $1::timestamptz")
+        .text(started.text(0))
+        .finds_row();
+  }
+
   Slot slot() { return {source(), server}; }
 
   // After a rollback, or another session's pass.
@@ -51,6 +58,7 @@ class Link {
   TableStates states;
   std::unique_ptr<Feed> feed;
   Lsn applied = 0;
+  std::unique_ptr<Snapshot> early_snapshot;  // of a source that shares our cluster
 
  private:
   std::optional<Login> login_;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "host/durability.h"
 #include "postgres/admission.h"
 #include "postgres/capture_pass.h"
 #include "postgres/stream_pacer.h"
@@ -41,6 +42,17 @@ class PostgresReplicator : public Replicator {
     check_continuity(target, status, Position::parse(state.position));
   }
 
+  void prepare(const PassRequest& request) override {
+    const bool is_routine = link_.capture && request.depth < Depth::Full;
+    if (is_routine || request.dry_run || host::transaction_id() != 0 || host::session().read_only)
+      return;
+    link_.early_snapshot.reset();
+    const Target target(link_.server, Intent::Read);
+    const SourceState state = read_source_state(target).value_or(SourceState());
+    if (state.halt == Halt::Stopped && request.reload == Reload::No) return;
+    if (link_.shares_cluster()) CapturePass(link_, target, request, {}).snapshot_early(state);
+  }
+
   PassResult pass(const Target& target, SourceState& state, const PassRequest& request) override {
     // Input functions must read what the source has spelled, whatever the session prefers.
     host::set("lc_monetary", "C");
@@ -58,11 +70,14 @@ class PostgresReplicator : public Replicator {
         host::subtransaction(
             [&] { result = CapturePass(link_, target, request, lessons).run(state); });
         if (lessons.stop_before) link_.forget();
+        link_.early_snapshot.reset();
         return result;
       } catch (const OutOfDate&) {
         if (++restarts > kMostRestarts) throw;
       } catch (const MustCompare& table) {
         if (!lessons.to_compare.insert(table.oid).second) throw;
+      } catch (const Collision& table) {
+        if (!lessons.to_empty.insert(table.oid).second) throw;
       } catch (const RefusedBatch&) {
         lessons.one_at_a_time = true;
       } catch (const RefusedChange& change) {
@@ -75,7 +90,7 @@ class PostgresReplicator : public Replicator {
 
   void release(const Target& /*target*/, SourceState& state) override {
     try {
-      link_.slot().drop();
+      if (link_.early_snapshot == nullptr) link_.slot().drop();  // or prepare() has done it
       state.position.clear();
       state.retained_wal_bytes.reset();
     } catch (const SourceError& error) {

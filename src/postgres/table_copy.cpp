@@ -132,6 +132,8 @@ class TableCopy {
 
 Tally copy_table(Snapshot& snapshot, const CapturedTable& captured, TargetTable& table,
                  const Server& server, bool dry_run) {
+  const bool could_start_over = table.plan().deletes == Deletes::Mirror &&
+                                !table.relation().has_triggers && !table.is_empty();
   try {
     Tally tally;
     table.relation().as_role(
@@ -139,7 +141,10 @@ Tally copy_table(Snapshot& snapshot, const CapturedTable& captured, TargetTable&
     return tally;
   } catch (const HostError& error) {
     if (!is_refusal(error)) throw;
-    throw refusal(captured, "a row of the load", error);
+    const Error refused = refusal(captured, "a row of the load", error);
+    const bool collides = error.sqlstate == "23505" || error.sqlstate == "23P01";
+    if (collides && could_start_over) throw Collision(refused, captured.source.oid);
+    throw Error(refused);
   }
 }
 

@@ -8,6 +8,7 @@
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/datum.h"
@@ -23,6 +24,7 @@ typedef struct Changer {
   EState* executor;
   ResultRelInfo* result;
   IndexScanDesc scan;
+  SnapshotData snapshot;  // sees our own changes, and names whoever else is making one
   ScanKeyData keys[INDEX_MAX_KEYS];
   int key_columns[INDEX_MAX_KEYS];  // among the given ones
   const int* column_numbers;
@@ -63,11 +65,28 @@ static void open_key(Changer* changer) {
   changer->index = index_open(changer->relation->rd_pkindex, RowExclusiveLock);
   const int parts = IndexRelationGetNumberOfKeyAttributes(changer->index);
   for (int part = 0; part < parts; ++part) prepare_key(changer, part);
+  InitDirtySnapshot(changer->snapshot);
 #if PG_VERSION_NUM >= 180000
-  changer->scan = index_beginscan(changer->relation, changer->index, SnapshotSelf, NULL, parts, 0);
+  changer->scan =
+      index_beginscan(changer->relation, changer->index, &changer->snapshot, NULL, parts, 0);
 #else
-  changer->scan = index_beginscan(changer->relation, changer->index, SnapshotSelf, parts, 0);
+  changer->scan = index_beginscan(changer->relation, changer->index, &changer->snapshot, parts, 0);
 #endif
+}
+
+// Waits for any other transaction that is writing the row.
+static bool scan_for_key(Changer* changer) {
+  for (;;) {
+    // The scan keeps what it allocates from one row to the next.
+    MemoryContext previous = MemoryContextSwitchTo(changer->executor->es_query_cxt);
+    index_rescan(changer->scan, changer->keys, changer->scan->numberOfKeys, NULL, 0);
+    const bool found = index_getnext_slot(changer->scan, ForwardScanDirection, changer->stored);
+    MemoryContextSwitchTo(previous);
+    const SnapshotData* seen = &changer->snapshot;
+    const TransactionId writer = TransactionIdIsValid(seen->xmin) ? seen->xmin : seen->xmax;
+    if (!found || !TransactionIdIsValid(writer)) return found;
+    XactLockTableWait(writer, NULL, NULL, XLTW_None);
+  }
 }
 
 static bool find_stored(Changer* changer, const Datum* values, const bool* nulls) {
@@ -76,12 +95,7 @@ static bool find_stored(Changer* changer, const Datum* values, const bool* nulls
     if (nulls[changer->key_columns[part]]) return false;
     changer->keys[part].sk_argument = values[changer->key_columns[part]];
   }
-  // The scan keeps what it allocates from one row to the next.
-  MemoryContext previous = MemoryContextSwitchTo(changer->executor->es_query_cxt);
-  index_rescan(changer->scan, changer->keys, parts, NULL, 0);
-  const bool found = index_getnext_slot(changer->scan, ForwardScanDirection, changer->stored);
-  MemoryContextSwitchTo(previous);
-  if (!found) return false;
+  if (!scan_for_key(changer)) return false;
   // No command may change a row twice.
   HeapTupleHeader header = ExecFetchSlotHeapTuple(changer->stored, false, NULL)->t_data;
   if (TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(header)) &&

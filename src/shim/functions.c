@@ -107,3 +107,9 @@ Datum pgsink_run(PG_FUNCTION_ARGS) {
   SPI_finish();
   PG_RETURN_VOID();
 }
+
+PG_FUNCTION_INFO_V1(pgsink_warn_of_dropped);
+Datum pgsink_warn_of_dropped(PG_FUNCTION_ARGS) {
+  call_core("pgsink_warn_of_dropped", fcinfo);
+  PG_RETURN_VOID();
+}

@@ -13,7 +13,9 @@ bool Server::sets(std::string_view option) const {
   return std::ranges::any_of(options, [&](const auto& pair) { return pair.first == option; });
 }
 
-std::string Server::identity() const {
+std::string Server::identity() const { return identity_of(oid); }
+
+std::string identity_of(host::Oid oid) {
   const PgsinkSession session = host::session();
   return fmt::format("{}/{}/{}", session.cluster, session.database, oid);
 }

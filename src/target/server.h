@@ -27,6 +27,8 @@ struct Server {
   void as_owner(const host::Body& body) const;
 };
 
+std::string identity_of(host::Oid oid);
+
 // All of this database, in name order.
 std::vector<Server> all_servers();
 

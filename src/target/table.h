@@ -59,8 +59,9 @@ class TargetTable {
 
   // Whether change() works: the table is plain, and needs no SQL to fill in a new row.
   bool is_direct() const { return direct_; }
-  // The rows must have the instance, if the table has one.
-  PgsinkChanged change(const Rows& rows, std::span<const PgsinkChange> changes) const;
+  // Gives the instance to rows that hold only a key.
+  PgsinkChanged change(Rows& rows, std::span<const PgsinkChange> changes) const;
+  void require_written(uint64_t written, uint64_t expected) const;
   // Whether nothing but the key can tell in which order rows were written.
   bool ignores_order() const;
   // Deletes or marks every row, as the policy says. Returns how many.
@@ -91,7 +92,6 @@ class TargetTable {
   void change(const std::string& sql, RowView row, const std::vector<size_t>& columns) const;
   bool look_up_range(const Rows& rows, Picks picks,
                      const std::function<void(uint32_t, RowView)>& receiver) const;
-  void require_written(uint64_t written, uint64_t expected) const;
 
   const TablePlan& plan_;
   std::string schema_;

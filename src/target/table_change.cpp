@@ -1,12 +1,17 @@
 #include <fmt/core.h>
 
+#include "config/plan_lookup.h"
 #include "target/table.h"
 
 namespace pgsink {
 
-PgsinkChanged TargetTable::change(const Rows& rows, std::span<const PgsinkChange> changes) const {
+PgsinkChanged TargetTable::change(Rows& rows, std::span<const PgsinkChange> changes) const {
   PgsinkChanged changed{};
   if (changes.empty()) return changed;
+  if (const auto instance = column_index(plan_, ColumnPlan::Origin::Instance)) {
+    const Datum name = varlena_datum(instance_, rows.arena);
+    for (const PgsinkChange& change : changes) rows.set(change.row, *instance, name);
+  }
   std::vector<int> numbers;
   for (const size_t place : places_) numbers.push_back(relation_.columns[place].number);
   const PgsinkRows all = rows.all();

@@ -81,7 +81,8 @@ def test_a_key_that_is_toasted(capture):
 
 
 def test_a_key_that_is_respelled(capture):
-    capture.start("CREATE TABLE t (id numeric PRIMARY KEY, v text); INSERT INTO t VALUES (1.0, 'a')")
+    capture.start("CREATE TABLE t (id numeric PRIMARY KEY, v text);"
+                  " INSERT INTO t VALUES (1.0, 'a')")
     capture.after("UPDATE t SET id = 1.00", "UPDATE t SET id = 1.0, v = 'b'")
     capture.after("DELETE FROM t", "INSERT INTO t VALUES (1.000, 'c')")
 

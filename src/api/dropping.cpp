@@ -1,0 +1,62 @@
+#include <fmt/core.h>
+
+#include <map>
+
+#include "api/call.h"
+#include "postgres/slot.h"
+
+namespace pgsink::api {
+namespace {
+
+// The server's options are gone by now, so its state is sought in every schema.
+bool holds_position(const std::string& identity) {
+  constexpr const char* kStateTable = "pgsink_sync_source";
+  std::vector<std::string> schemas;
+  host::Query(
+      "SELECT n.nspname::text FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
+      " WHERE c.relname = $1::name AND c.relkind = 'r' AND pg_has_role(c.relowner, 'USAGE')")
+      .text(kStateTable)
+      .run([&](RowView row) { schemas.push_back(row.text(0)); });
+  bool found = false;
+  for (const std::string& schema : schemas) {
+    try {
+      host::subtransaction([&] {
+        const Relation state = Relation::find(schema, kStateTable, Intent::Read).value();
+        found |= state
+                     .query(fmt::format("SELECT FROM {} WHERE identity = $1 AND position <> ''",
+                                        state.name))
+                     .text(identity)
+                     .finds_row();
+      });
+    } catch (const Error& error) {
+      // A table that cannot be read must not stand in the way of a DROP.
+      if (error.sqlstate == sqlstate::kQueryCanceled) throw;
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+void warn_of_dropped(const Arguments& /*arguments*/, Result& /*result*/) {
+  host::as_role(host::session().user, [] {
+    std::map<std::string, std::string> identities;
+    host::Query(
+        "SELECT object_name, objid FROM pg_event_trigger_dropped_objects()"
+        " WHERE classid = 'pg_foreign_server'::regclass")
+        .run([&](RowView row) {
+          identities[row.text(0)] = identity_of(static_cast<host::Oid>(row.integer(1)));
+        });
+    for (const auto& [server, identity] : identities) {
+      if (!holds_position(identity)) continue;
+      const std::string slot = postgres::slot_name(identity);
+      host::warn({"01000",
+                  fmt::format("server \"{}\" was not stopped, so slot and publication \"{}\" "
+                              "remain on its source, and retain WAL there",
+                              server, slot),
+                  "On the source, run " + postgres::removal_sql(slot)});
+    }
+  });
+}
+
+}  // namespace pgsink::api

@@ -1,0 +1,190 @@
+"""Types, DDL and the config, on a PostgreSQL source."""
+
+import pytest
+
+from capture import PLAIN, Capture, source_database
+
+FILLED = PLAIN + "; INSERT INTO t VALUES (1, 'a'), (2, 'b')"
+PARTITIONED = """CREATE TABLE t (id int PRIMARY KEY, v text) PARTITION BY RANGE (id);
+    CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (10);
+    CREATE TABLE high (v text, id int NOT NULL);
+    ALTER TABLE t ATTACH PARTITION high FOR VALUES FROM (10) TO (20);
+    INSERT INTO t VALUES (1, 'a'), (11, 'b')"""
+OWN_TYPES = """CREATE TYPE mood AS ENUM ('sad', 'a "b", c'); CREATE TYPE pair AS (a int, b text);
+    CREATE DOMAIN price AS numeric(6, 2) CHECK (VALUE > 0); CREATE DOMAIN prices AS price[];"""
+VALUES = {
+    "bool": ["t", "f"], "int2": ["-32768"], "int4": ["-2147483648"], "int8": [str(-2**63)],
+    "float4": ["0.1", "NaN", "-0"], "float8": ["0.30000000000000004", "-Infinity", "5e-324"],
+    "numeric": ["1.10", "NaN", "1e200", "0.000"], "numeric(5,2)": ["-1.50"], "money": ["-12.34"],
+    "text": ["", "é\t\\\n😀"], "varchar(3)": ["a "], "char(3)": ["a"], '"char"': ["x"],
+    "name": ["n"], "bytea": ["\\x00ff", ""], "date": ["2024-03-04", "0044-03-15 BC", "infinity"],
+    "timestamp": ["2024-03-04 01:02:03.000004", "20000-01-01", "0001-01-01 BC"],
+    "timestamptz": ["1890-03-04 01:02:03+05", "-infinity", "0044-03-15 12:00+00 BC"],
+    "timestamptz(0)": ["2024-03-04 01:02:03+05"], "time": ["24:00"], "timetz": ["01:02+03:04"],
+    "interval": ["-1 year 2 days -03:00", "-1 day -1 hour"], "uuid": ["0" * 31 + "a"],
+    "json": ['{"a": 1,  "a": 2}'], "jsonb": ['{"a": [1.10, 1e400, "é"]}', '"x"', "null", "1.0"],
+    "jsonpath": ["$.a[*]"], "xml": ["text <b/>"], "inet": ["10.0.0.1"], "cidr": ["10/8"],
+    "macaddr": ["01:02:03:04:05:06"], "macaddr8": ["01:02:03:04:05:06:07:08"], "bit(3)": ["101"],
+    "varbit": ["1", ""], "point": ["(0.1,0.7)"], "line": ["{1,2,3}"], "lseg": ["(0,0),(1,1)"],
+    "box[]": ["{(1,1),(0,0);(2,2),(0,0)}"], "path": ["[(0,0),(1,1)]"], "circle": ["<(0,0),1>"],
+    "polygon": ["((0,0),(1,1),(1,0))"], "tsvector": ["a:1 b:2A"], "tsquery": ["a & !b"],
+    "int4range": ["[1,5)", "empty"], "tstzmultirange": ["{[2024-03-04,)}"], "oid": ["4294967295"],
+    "pg_lsn": ["1/A"], "tid": ["(1,2)"], "xid8": ["5"], "pg_snapshot": ["1:3:2"],
+    "regclass": ["pg_class"], "int[]": ["{{1,2},{3,NULL}}", "[0:1]={7,8}", "{}"],
+    "text[]": ['{"NULL",NULL,"a,b"}'], "mood": ['a "b", c'], "mood[]": ["[2:3]={sad,NULL}"],
+    "pair": ['(1,"x y")', "(,)"], "pair[]": ['{"(1,a)"}'], "price": ["1.50"], "prices": ["{1.5}"],
+}
+ODD_OUTPUT = {"DateStyle": "SQL, DMY", "IntervalStyle": "sql_standard", "extra_float_digits": "-9",
+              "bytea_output": "escape", "TimeZone": "Europe/Amsterdam"}
+
+
+@pytest.mark.parametrize("target_has_types", [False, True])
+def test_every_type_arrives_exact_by_load_and_by_stream(capture, target_has_types):
+    source = capture.source
+    columns = ", ".join(f"c{n} {name}" for n, name in enumerate(VALUES))
+    source.execute(f"{OWN_TYPES} CREATE TABLE t (id serial PRIMARY KEY, {columns})")
+    for name, value in ODD_OUTPUT.items():
+        source.execute(f"ALTER DATABASE {source.dbname} SET {name} = %s", value)
+        capture.db.execute(f"SET {name} = %s", value)
+    capture.db.execute("SET xmloption = document; SET array_nulls = off")
+    if target_has_types:
+        capture.db.execute(OWN_TYPES)
+    capture.create()
+    for _ in ("load", "stream"):
+        for n in range(5):
+            source.execute(f"INSERT INTO t VALUES (DEFAULT{', %s' * len(VALUES)})",
+                           *[each[n] if n < len(each) else None for each in VALUES.values()])
+        capture.after()
+    assert capture.differences() == []
+    notes = "\n".join(capture.doctor("info"))
+    assert ("public.mood[] is carried as text[]" in notes) != target_has_types
+    assert ("public.price is carried as numeric(6,2)" in notes) != target_has_types
+
+
+def test_enum_labels_are_added_and_renamed(capture):
+    capture.start(OWN_TYPES + "CREATE TABLE t (id int PRIMARY KEY, v mood)")
+    capture.after("ALTER TYPE mood ADD VALUE 'new' BEFORE 'sad'",
+                  "INSERT INTO t VALUES (1, 'new'), (2, 'sad')")
+    capture.after("ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'")
+
+
+def test_the_two_sides_have_other_encodings(cluster, source_cluster):
+    with cluster.database("ENCODING LATIN9 LOCALE 'C' TEMPLATE template0") as db, \
+            source_database(source_cluster, "ENCODING WIN1252 LOCALE 'C' TEMPLATE template0") as up:
+        capture = Capture(db, up).start(
+            "CREATE TABLE t (id text PRIMARY KEY, é jsonb); INSERT INTO t VALUES ('€', '[\"é\"]')")
+        capture.after("UPDATE t SET é = '[\"€\"]'; INSERT INTO t VALUES ('ß', NULL)")
+        assert capture.differences() == []
+
+
+@pytest.mark.parametrize("column", ["n int", "n int DEFAULT 5", "n float8 DEFAULT random()"])
+def test_a_new_column_follows_with_the_values_of_old_rows(capture, column):
+    with capture.start(FILLED).following():
+        capture.source.execute("INSERT INTO t VALUES (3, 'c')")
+        capture.converge()
+        capture.source.execute(f"INSERT INTO t VALUES (4, 'd'); ALTER TABLE t ADD {column};"
+                               " INSERT INTO t VALUES (5, 'e', 7)")
+        capture.converge()
+        assert capture.status().pass_errors_total == 0
+
+
+def test_a_plain_new_column_costs_no_comparison(capture):
+    capture.start(FILLED).db.execute("UPDATE up.t SET v = 'by hand' WHERE id = 1")
+    capture.source.execute("UPDATE t SET v = 'c' WHERE id = 2; ALTER TABLE t ADD n int")
+    assert capture.sync() == 1
+
+
+@pytest.mark.parametrize("ddl", [
+    "ALTER TABLE t ALTER v TYPE text USING upper(v)",
+    "ALTER TABLE t ADD a int; UPDATE t SET a = 1; ALTER TABLE t RENAME a TO b",
+    "ALTER TABLE t ADD a int; UPDATE t SET a = 1; ALTER TABLE t DROP a, ADD a int"])
+def test_ddl_that_the_stream_does_not_tell(capture, ddl):
+    capture.start(FILLED).after(ddl)
+
+
+@pytest.mark.parametrize("ddl, reason, mend", [
+    ("ALTER TABLE t RENAME v TO w", 'renamed to "w"', "ALTER TABLE up.t RENAME v TO w"),
+    ("ALTER TABLE t DROP v", '"v" was dropped', "ALTER TABLE up.t DROP v"),
+    ("ALTER TABLE t ALTER v TYPE int USING 1", "type to integer", "DROP TABLE up.t"),
+    ("ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id, v)", "key", "DROP TABLE up.t"),
+    (f"DROP TABLE t; {PLAIN}", "made again", "")])
+def test_other_ddl_stops_the_capture_with_a_reason(capture, ddl, reason, mend):
+    capture.start(FILLED).source.execute(ddl)
+    assert reason in capture.error().message
+    assert reason in capture.doctor()[0]
+    capture.db.execute(mend)
+    capture.call("reload")
+    capture.after("DELETE FROM t WHERE id = 1")
+
+
+def test_a_follower_stops_at_a_rename(capture):
+    with capture.start(FILLED).following():
+        capture.source.execute("DELETE FROM t")
+        capture.converge()
+        capture.source.execute("ALTER TABLE t RENAME v TO w; INSERT INTO t VALUES (3, 'c')")
+        assert "renamed" in capture.await_state("needs_reload").last_error
+        assert capture.rows() == []
+
+
+def test_a_partitioned_table_is_one_table_through_all_maintenance(capture):
+    capture.start(PARTITIONED).check()
+    capture.after("UPDATE t SET id = 12 WHERE id = 1", "UPDATE t SET v = 'c'")
+    capture.after("CREATE TABLE more PARTITION OF t FOR VALUES FROM (20) TO (30)",
+                  "INSERT INTO t VALUES (21, 'd'), (2, 'e')")
+    capture.after("CREATE TABLE late (LIKE t); INSERT INTO late VALUES (31, 'f')",
+                  "ALTER TABLE t ATTACH PARTITION late FOR VALUES FROM (30) TO (40)")
+    capture.after("ALTER TABLE t DETACH PARTITION high")
+    capture.after("TRUNCATE low")
+    capture.after("TRUNCATE t")
+
+
+def test_an_inheritance_parent_is_captured_alone(capture):
+    capture.start(FILLED + "; CREATE TABLE child () INHERITS (t); INSERT INTO child VALUES (1)")
+    capture.source.execute("UPDATE t SET v = 'x'")
+    capture.sync()
+    assert capture.rows() == ["(1,x)", "(2,x)"]
+
+
+def test_a_generated_column_is_never_stale(capture):
+    capture.source.execute(FILLED + "; ALTER TABLE t ADD n int GENERATED ALWAYS AS (length(v))"
+                           " STORED, ADD w int")
+    capture.create().sync()
+    if any("left out" in note for note in capture.doctor("info")):
+        capture.db.execute("ALTER TABLE up.t ADD n int GENERATED ALWAYS AS (length(v)) STORED")
+    capture.after("UPDATE t SET v = 'longer', w = 1; INSERT INTO t VALUES (3, 'cc')",
+                  columns="id, v, n, w")
+
+
+def test_columns_extra_fields_and_filters(capture):
+    capture.source.execute('CREATE SCHEMA "A b"; CREATE TABLE "A b"."T\'s" (id int PRIMARY KEY,'
+                           " v text, n int, at timestamptz)")
+    rules = {"target": "t", "exclude_columns": ["n", "at"], "extra_fields": {"tag": "x${row.v}"},
+             "filters": [{"column": "n", "op": "gt", "value": 1.5},
+                         {"column": "v", "op": "like", "value": "A%"},
+                         {"column": "at", "op": "gte", "value": "2024-01-01"}]}
+    table = '"A b"."T\'s"'
+    capture.source.execute(f"INSERT INTO {table} VALUES (1, 'a', 2, now()), (2, 'a', 1, now()),"
+                           " (3, 'b', 2, now()), (4, 'a', 2, '2020-01-01'), (5, 'a', NULL, now())")
+    capture.create({"A b.T's": rules})
+    assert capture.differences() == [("t", 1, 0, 0)]
+    capture.sync()
+    assert capture.rows() == ["(1,a,xa)"]
+    capture.source.execute(f"UPDATE {table} SET n = 3 - n, v = v || 'b'")
+    capture.sync()
+    assert capture.rows() == ["(2,ab,xab)"]
+    assert capture.differences() == []
+
+
+def test_adding_a_table_loads_just_that_table(capture):
+    capture.start(FILLED + "; CREATE TABLE u AS TABLE t; ALTER TABLE u ADD PRIMARY KEY (id)")
+    capture.db.execute("UPDATE up.t SET v = 'by hand' WHERE id = 1")
+    capture.source.execute("INSERT INTO t VALUES (3, 'c'); INSERT INTO u VALUES (3, 'c')")
+    capture.db.alter_server("up", config={"tables": {"t": {}, "u": {}}})
+    assert capture.after(table="u") == 4
+    assert capture.differences() == [("t", 0, 1, 0)]
+
+    capture.db.alter_server("up", config={"tables": {"u": {}}})
+    capture.after("DELETE FROM t WHERE id = 2; DELETE FROM u", table="u")
+    assert capture.source.column("SELECT tablename::text FROM pg_publication_tables") == ["u"]
+    capture.db.alter_server("up", config={"tables": {"t": {}, "u": {}}})
+    capture.after()
