@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import signal
 import sqlite3
 
 import pytest
@@ -11,6 +12,11 @@ from capture import SOURCE_SETTINGS, Capture, source_database
 from harness import Cluster, shared_folder
 from replica import Replica
 from workload import Apiary
+
+
+def pytest_configure():
+    # Ending a run as Ctrl-C does leaves no cluster behind.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
