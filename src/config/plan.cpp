@@ -82,7 +82,7 @@ class Planner {
       fail(fmt::format("the target schema's name \"{}\" {}", settings_.schema, *problem),
            "Name another in the server's option schema.");
     }
-    if (is_apiary()) add(find_absent_tables(schema_));
+    if (is_apiary()) note_absent_tables();
     for (const SourceTable& table : schema_.tables) add_table(table);
     check_listed_tables();
     check_global_exclusions();
@@ -97,6 +97,13 @@ class Planner {
 
   void fail(std::string message, std::string hint, Severity severity = Severity::Error) {
     plan_.findings.push_back({severity, "", std::move(message), std::move(hint)});
+  }
+
+  void note_absent_tables() {
+    add(find_absent_tables(schema_));
+    for (const CatalogEntry& entry : apiary_catalog()) {
+      if (schema_.find(entry.table) == nullptr) plan_.absent.emplace_back(entry.table);
+    }
   }
 
   void add_table(const SourceTable& table) {

@@ -76,8 +76,9 @@ struct TablePlan {
 };
 
 struct Plan {
-  std::vector<TablePlan> tables;  // enabled and present, in name order
-  Findings findings;              // from catalog and config; a plan with an error must not run
+  std::vector<TablePlan> tables;    // enabled and present, in name order
+  std::vector<std::string> absent;  // in the catalog, but not in this version of Apiary
+  Findings findings;                // from catalog and config; a plan with an error must not run
 
   // Throws one Error that lists every finding of severity Error.
   void require_usable() const;

@@ -7,7 +7,8 @@
 
 namespace pgsink {
 
-void share_work(const std::vector<ReadJob>& jobs, Snapshot& snapshot) {
+void share_work(const std::vector<ReadJob>& jobs, Snapshot& snapshot,
+                const std::function<void()>& first) {
   std::atomic<size_t> next = 0;
   const auto work = [&](Snapshot& own) {
     for (size_t i = next++; i < jobs.size(); i = next++) jobs[i](own);
@@ -17,6 +18,7 @@ void share_work(const std::vector<ReadJob>& jobs, Snapshot& snapshot) {
   if (Snapshot* twin = snapshot.twin(); twin != nullptr && jobs.size() > 1) {
     helper.emplace([&, twin] { work(*twin); }, [twin] { twin->abandon(); });
   }
+  if (first) first();
   work(snapshot);
   if (helper) helper->finish();
 }

@@ -11,6 +11,8 @@ namespace pgsink {
 using ReadJob = std::function<void(Snapshot&)>;
 
 // Starts the jobs in order, on this thread and, if the snapshot has a twin, on a second one.
-void share_work(const std::vector<ReadJob>& jobs, Snapshot& snapshot);
+// This thread does `first` before it takes any.
+void share_work(const std::vector<ReadJob>& jobs, Snapshot& snapshot,
+                const std::function<void()>& first = {});
 
 }  // namespace pgsink

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "find/share_work.h"
 #include "find/source_rows.h"
 
 namespace pgsink {
@@ -52,13 +51,14 @@ std::vector<int64_t> TableSurvey::stale_ids() const {
   return ids;
 }
 
-void run_surveys(std::vector<TableSurvey>& surveys, Snapshot& snapshot) {
+std::vector<ReadJob> jobs_for(std::vector<TableSurvey>& surveys) {
   std::ranges::sort(surveys, std::greater(), &TableSurvey::weight);
   std::vector<ReadJob> jobs;
   jobs.reserve(surveys.size());
-  for (TableSurvey& survey : surveys)
-    jobs.emplace_back([&survey](Snapshot& own) { survey.run(own); });
-  share_work(jobs, snapshot);
+  for (TableSurvey& survey : surveys) {
+    jobs.emplace_back([&survey](Snapshot& snapshot) { survey.run(snapshot); });
+  }
+  return jobs;
 }
 
 }  // namespace pgsink

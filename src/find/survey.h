@@ -7,7 +7,7 @@
 
 #include "config/plan.h"
 #include "find/blocks.h"
-#include "sqlite/snapshot.h"
+#include "find/share_work.h"
 
 namespace pgsink {
 
@@ -45,7 +45,7 @@ class TableSurvey {
   bool gave_up_ = false;
 };
 
-// Shares the surveys between the snapshot and its twin, if it has one.
-void run_surveys(std::vector<TableSurvey>& surveys, Snapshot& snapshot);
+// The longest first, so that two threads finish together.
+std::vector<ReadJob> jobs_for(std::vector<TableSurvey>& surveys);
 
 }  // namespace pgsink

@@ -54,7 +54,8 @@ void Applier::apply(Batch& batch, Round round, bool adapted) {
   }
   if (quarantine_ == nullptr) return;
   write(batch, writes);
-  const bool has_entries = !quarantine_->is_empty();
+  // An entry that this pass has made is for a row that it will not find clean.
+  const bool has_entries = quarantine_->had_entries();
   for (uint32_t row = 0; row < batch.facts.size(); ++row) {
     RowFacts& facts = batch.facts[row];
     if (has_entries || facts.outcome != Outcome::Clean) settle(facts, verdicts_[row]);

@@ -34,6 +34,15 @@ std::vector<TableSurvey> prepare_surveys(std::deque<TablePass>& passes) {
   return surveys;
 }
 
+// Trusted tables need no survey, so they are written while the others are read. Children follow
+// their parents.
+enum class Stage { Trusted, Others, Children };
+
+Stage stage_of(const TablePass& table) {
+  if (table.is_trusted()) return Stage::Trusted;
+  return table.plan().parent ? Stage::Children : Stage::Others;
+}
+
 // A row that a foreign key or unique index rejected may fit once the other rows are in.
 void retry_rejected_rows(std::deque<TablePass>& passes) {
   for (bool progress = true; progress;) {
@@ -234,31 +243,33 @@ void FileReplicator::run_tables(const PassContext& context, std::deque<TablePass
   const bool full = context.request.depth == Depth::Full;
   const bool surveyed_earlier = full && background_ != nullptr;
   std::vector<TableSurvey> surveys;
-  if (surveyed_earlier) {
-    surveys = std::exchange(background_, nullptr)->take_results();
-  } else if (full) {
+  std::vector<ReadJob> jobs;
+  if (full && !surveyed_earlier) {
     surveys = prepare_surveys(passes);
-    run_surveys(surveys, context.snapshot);
-  }
-  if (!full || surveyed_earlier) {
-    std::vector<ReadJob> scans;
+    jobs = jobs_for(surveys);
+  } else {
+    if (surveyed_earlier) surveys = std::exchange(background_, nullptr)->take_results();
     for (TablePass& table : passes)
-      table.prepare_scans(context.request.depth != Depth::Quick, scans);
-    share_work(scans, context.snapshot);
+      table.prepare_scans(context.request.depth != Depth::Quick, jobs);
   }
-  // Parents go first, since their children follow them.
-  for (const bool children : {false, true}) {
+
+  const auto run_stage = [&](Stage stage) {
     for (TablePass& table : passes) {
+      if (stage_of(table) != stage) continue;
       const TablePlan& plan = table.plan();
-      if (plan.parent.has_value() != children) continue;
-      const auto survey = std::ranges::find(surveys, plan.name, &TableSurvey::table);
+      const auto survey = stage == Stage::Trusted
+                              ? surveys.end()
+                              : std::ranges::find(surveys, plan.name, &TableSurvey::table);
       table.run({.survey = survey != surveys.end() ? &*survey : nullptr,
                  .survey_is_older = surveyed_earlier,
-                 .parent = children ? find_table(passes, plan.parent->parent_table) : nullptr,
+                 .parent = plan.parent ? find_table(passes, plan.parent->parent_table) : nullptr,
                  .recent_rows = &recent_rows_[plan.name]});
       if (background_ != nullptr && table.changed_blocks()) background_->discard(plan.name);
     }
-  }
+  };
+  share_work(jobs, context.snapshot, [&] { run_stage(Stage::Trusted); });
+  run_stage(Stage::Others);
+  run_stage(Stage::Children);
 }
 
 }  // namespace pgsink

@@ -33,6 +33,7 @@ class TablePass {
 
   const TablePlan& plan() const { return plan_; }
   const Tally& tally() const { return applier_.tally; }
+  bool is_trusted() const { return trusted_; }
   bool is_unfinished() const { return must_sweep_ || state_.loading; }
   bool changed_blocks() const { return changed_blocks_; }
 

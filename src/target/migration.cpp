@@ -36,7 +36,8 @@ TablePlans select_tables(const Plan& plan, const std::optional<std::vector<std::
     return table.name == name || same_name(table.source.name, name);
   };
   for (const std::string& name : names.value_or(std::vector<std::string>())) {
-    if (std::ranges::none_of(plan.tables, [&](const auto& t) { return is_called(t, name); })) {
+    if (std::ranges::count(plan.absent, name) == 0 &&
+        std::ranges::none_of(plan.tables, [&](const auto& t) { return is_called(t, name); })) {
       throw Error(sqlstate::kUndefinedTable,
                   fmt::format("table \"{}\" is not in the source, or is not enabled", name),
                   fmt::format("Choose from: {}.", join(plan.tables, ", ", [](const auto& table) {

@@ -13,6 +13,7 @@ namespace pgsink {
 using TablePlans = std::vector<const TablePlan*>;
 
 // The named tables of a plan, by source or target name; all of them without names.
+// One that this version of Apiary lacks is skipped.
 TablePlans select_tables(const Plan& plan, const std::optional<std::vector<std::string>>& names);
 
 struct MigrationStep {

@@ -13,8 +13,14 @@ std::unordered_map<std::string, Quarantine::Known>& Quarantine::entries() {
         .run([&](RowView row) {
           known[row.text(0)] = {row.boolean(1), row.boolean(2)};
         });
+    had_entries_ = !known.empty();
   }
   return *entries_;
+}
+
+bool Quarantine::had_entries() {
+  entries();
+  return had_entries_;
 }
 
 std::vector<std::string> Quarantine::refused_keys() {

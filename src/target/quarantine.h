@@ -25,7 +25,8 @@ class Quarantine {
  public:
   Quarantine(const Target& target, std::string table) : target_(target), table_(std::move(table)) {}
 
-  bool is_empty() { return entries().empty(); }
+  // When it was first asked anything.
+  bool had_entries();
   std::vector<std::string> refused_keys();
 
   // These three return whether they changed anything.
@@ -50,6 +51,7 @@ class Quarantine {
 
   const Target& target_;
   std::string table_;
+  bool had_entries_ = false;
   std::optional<std::unordered_map<std::string, Known>> entries_;
 };
 

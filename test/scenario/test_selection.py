@@ -85,3 +85,8 @@ def test_a_changed_extra_field_reaches_old_rows(db, apiary):
     replica.alter(config={"defaults": {"extra_fields": {"Tenant": "b"}}})
     replica.converge()
     assert db.column('SELECT DISTINCT "Tenant" FROM apiary.task_logs') == ["b"]
+
+
+def test_naming_a_table_that_this_apiary_lacks_skips_it(replica):
+    assert replica.sync(tables=["dispatcher_state", "step_runs"]) == replica.count("step_runs")
+    assert replica.tables() == ["step_runs"]
