@@ -83,9 +83,11 @@ def test_lease_tokens_stay_out_unless_asked_for(loaded):
     loaded.converge()
 
 
-def test_large_values_use_lz4(loaded, db):
+def test_large_values_use_lz4_where_the_server_has_it(loaded, db):
+    has_lz4 = db.value("SELECT 'lz4' = ANY (enumvals) FROM pg_settings"
+                       " WHERE name = 'default_toast_compression'")
     methods = db.column("SELECT DISTINCT pg_column_compression(input_prompt) FROM apiary.step_runs")
-    assert set(methods) - {None} == {"lz4"}
+    assert set(methods) - {None} == {"lz4" if has_lz4 else "pglz"}
 
 
 def test_the_tables_argument_limits_a_pass(loaded, apiary, step):
