@@ -1,4 +1,6 @@
 // Looking at every row on both sides: trusts nothing, and makes the digests anew.
+#include <algorithm>
+
 #include "host/board.h"
 #include "pass/table_pass.h"
 
@@ -7,6 +9,9 @@ namespace {
 
 // Rebuilding an index locks its readers out until commit, which only a large load is worth.
 constexpr int64_t kRowsWorthIndexBuild = 5000;
+
+// Only a table's first piece is loaded the fastest way, so a piece ends between tables if it can.
+constexpr std::chrono::milliseconds kShortestPartOfTable(600);
 
 }  // namespace
 
@@ -23,7 +28,9 @@ void TablePass::sweep() {
     selection.absent_above = table_.highest_key();
     selection.all_absent = !selection.absent_above;
     // Only such a load can go on where it stopped, without a look at the rows before.
-    if (resumes || selection.all_absent) selection.stop_at = context_.piece_ends;
+    if (const auto piece = context_.request.piece; piece && (resumes || selection.all_absent)) {
+      selection.stop_at = std::chrono::steady_clock::now() + std::max(*piece, kShortestPartOfTable);
+    }
   } else {
     selection.all_absent = table_.is_empty();
   }
