@@ -132,7 +132,11 @@ std::optional<std::string_view> Feed::next_of_stream() {
   return std::nullopt;
 }
 
-void Feed::confirm(Lsn durable) { send_status(durable, false); }
+void Feed::confirm(Lsn durable) {
+  send_status(durable, false);
+  // Or synchronous_standby_names = '*' would make the source's commits wait for us.
+  send_status(0, false);
+}
 
 // Without a durable position the source moves no slot, and takes `received_` as our progress.
 void Feed::send_status(Lsn durable, bool wants_reply) {

@@ -41,8 +41,35 @@ void PendingRows::make_room(bool for_insert) {
   if (!is_empty() && (batch_.rows.size() >= batch_size_ || must_go_first())) flush();
 }
 
+// Under a unique index, a row that leaves the indexed values alone may still jump the queue. Each
+// version that is written slows every later look-up in the transaction.
+bool PendingRows::can_overwrite(size_t earlier, size_t row) {
+  if (!direct_ || filter_.is_active() || batch_.facts[earlier].presence != Presence::Selected ||
+      kept_[earlier] != nullptr) {
+    return false;
+  }
+  if (!constrained_) constrained_ = table_.constrained_columns();
+  const RowView before = batch_.rows[earlier];
+  const RowView after = batch_.rows[row];
+  return std::ranges::all_of(*constrained_, [&](size_t column) {
+    const ColumnType& type = table_.type(column);
+    if (before.nulls[column] || after.nulls[column])
+      return before.nulls[column] == after.nulls[column];
+    return type.bytes(before.values[column]) == type.bytes(after.values[column]);
+  });
+}
+
+size_t PendingRows::overwrite(size_t earlier, size_t row) {
+  Rows& rows = batch_.rows;
+  for (size_t column = 0; column < rows.width(); ++column) {
+    rows.set(earlier, column, rows[row].values[column], rows[row].nulls[column]);
+  }
+  batch_.facts[row] = {.presence = Presence::Gone, .known_absent = true};
+  return earlier;
+}
+
 // Returns the earlier change to the row's key, if the row takes its place.
-std::optional<size_t> PendingRows::supersede(size_t row) {
+std::optional<size_t> PendingRows::supersede(size_t row, bool is_whole) {
   const RowView values = batch_.rows[row];
   const std::vector<size_t>& key = table_.plan().key;
   if (std::ranges::any_of(key, [&](size_t column) { return values.is_null(column); })) {
@@ -56,7 +83,10 @@ std::optional<size_t> PendingRows::supersede(size_t row) {
   const size_t earlier = std::exchange(latest->second, row);
   const bool merges = ignores_order();
   batch_.facts[row].known_absent = merges && batch_.facts[earlier].known_absent;
-  if (!merges) return std::nullopt;
+  if (!merges) {
+    if (is_whole && can_overwrite(earlier, row)) latest->second = overwrite(earlier, row);
+    return std::nullopt;
+  }
   batch_.facts[earlier] = {.presence = Presence::Gone, .known_absent = true};
   return earlier;
 }
@@ -68,10 +98,9 @@ void PendingRows::put(const Cells& cells, int64_t rowid, bool is_insert, const R
   batch_.facts.emplace_back().known_absent = is_insert && table_.plan().deletes == Deletes::Mirror;
   kept_.push_back(nullptr);
   filter_.add(cells, row);
-  const std::optional<size_t> earlier = supersede(row);
-  if (std::ranges::count(cells, Cell::Form::Unchanged, &Cell::form) > 0) {
-    fill_unchanged(cells, row, earlier, stored);
-  }
+  const bool is_whole = std::ranges::count(cells, Cell::Form::Unchanged, &Cell::form) == 0;
+  const std::optional<size_t> earlier = supersede(row, is_whole);
+  if (!is_whole) fill_unchanged(cells, row, earlier, stored);
 }
 
 void PendingRows::fill_unchanged(const Cells& cells, size_t row, std::optional<size_t> earlier,
@@ -104,7 +133,7 @@ void PendingRows::remove(const Cells& cells, int64_t rowid) {
   batch_.facts.emplace_back();
   kept_.push_back(nullptr);
   mark(row, Presence::Gone);
-  supersede(row);
+  supersede(row, false);
 }
 
 void PendingRows::mark(size_t row, Presence presence) {
@@ -128,6 +157,16 @@ void PendingRows::flush() {
   only_inserts_ = true;
 }
 
+// Neighbours share pages of the index, and often of the table.
+void PendingRows::sort_by_key(std::vector<PgsinkChange>& changes) const {
+  const size_t column = table_.plan().key[0];
+  if (!is_integer(table_.type(column).form())) return;
+  // Stable, for keys whose later parts are equal but spelled otherwise.
+  std::ranges::stable_sort(changes, {}, [&](const PgsinkChange& change) {
+    return batch_.rows[change.row].integer(column);
+  });
+}
+
 void PendingRows::write_directly() {
   const bool inserts_go_last = only_inserts_ || (batch_.rows.size() > 1 && ignores_order());
   std::vector<PgsinkChange> changes;
@@ -141,6 +180,7 @@ void PendingRows::write_directly() {
       changes.push_back({row, !selected, kept_[row]});
     }
   }
+  if (changes.size() > 1 && ignores_order()) sort_by_key(changes);
   const PgsinkChanged changed = table_.change(batch_.rows, changes);
   if (changed.unfound > 0) throw MustCompare(captured_);
   table_.insert(batch_.rows, inserts);

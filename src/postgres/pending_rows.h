@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory_resource>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -43,10 +44,13 @@ class PendingRows {
   int64_t written() const { return written_ + applier_.tally.written; }
 
  private:
-  std::optional<size_t> supersede(size_t row);
+  std::optional<size_t> supersede(size_t row, bool is_whole);
+  bool can_overwrite(size_t earlier, size_t row);
+  size_t overwrite(size_t earlier, size_t row);
   void fill_unchanged(const Cells& cells, size_t row, std::optional<size_t> earlier,
                       const Rows* stored);
   void mark(size_t row, Presence presence);
+  void sort_by_key(std::vector<PgsinkChange>& changes) const;
   void write_directly();
 
   const CapturedTable& captured_;
@@ -56,13 +60,15 @@ class PendingRows {
   const bool direct_;
   const size_t row_overhead_;
   mutable std::optional<bool> ignores_order_;
+  std::optional<std::vector<size_t>> constrained_;
   RowFilter filter_;
   Applier applier_;
 
   // A row that is Gone and known to be absent asks for nothing.
   Batch batch_;
   std::vector<const bool*> kept_;  // for each row, as PgsinkChange has it
-  std::unordered_map<std::string_view, size_t> latest_;
+  std::pmr::unsynchronized_pool_resource pool_;
+  std::pmr::unordered_map<std::string_view, size_t> latest_{&pool_};
   std::string image_;
   bool only_inserts_ = true;
   int64_t written_ = 0;

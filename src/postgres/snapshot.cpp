@@ -14,7 +14,8 @@ namespace {
 constexpr const char* kBegin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
 
 // Equal rows of a table without a key must come together, to be numbered.
-std::string copy_sql(const CapturedTable& table, const std::function<bool(size_t)>& binary) {
+std::string copy_sql(const CapturedTable& table, const std::function<bool(size_t)>& binary,
+                     bool by_key) {
   std::vector<std::string> values;
   std::vector<std::string> order;
   for (const auto& [column, spelled] : table.reads) {
@@ -23,6 +24,7 @@ std::string copy_sql(const CapturedTable& table, const std::function<bool(size_t
     values.back() += " COLLATE \"C\"";
     order.push_back(std::to_string(values.size()));
   }
+  if (by_key) order.push_back(std::to_string(table.cell_of(table.source.key[0]) + 1));
   return fmt::format("COPY (SELECT {} FROM {}{}{}) TO STDOUT (FORMAT binary)", join(values, ", "),
                      table.source.alone(), order.empty() ? "" : " ORDER BY ", join(order, ", "));
 }
@@ -75,8 +77,18 @@ void Snapshot::require_unchanged(const CapturedTable& table) {
   if (!is_unaltered(table, seen[0])) throw OutOfDate(planned.name);
 }
 
+bool Snapshot::lies_in_key_order(const CapturedTable& table) {
+  const SourceRelation& source = table.source;
+  if (source.key.size() != 1) return false;
+  return !source_
+              .query(fmt::format("SELECT FROM pg_stats WHERE schemaname || '.' || tablename = {}"
+                                 " AND attname = {} AND NOT inherited AND correlation > 0.99",
+                                 quote_literal(source.name), quote_literal(source.key[0])))
+              .empty();
+}
+
 void Snapshot::read(const CapturedTable& table, const std::function<bool(size_t)>& binary,
-                    const std::function<void(const Cells&, int64_t)>& receiver) {
+                    const std::function<void(const Cells&, int64_t)>& receiver, bool by_key) {
   // Rolling back to it frees the table for the source's DDL as soon as it has been read.
   source_.query(
       fmt::format("SAVEPOINT reading; LOCK {} IN ACCESS SHARE MODE", table.source.alone()));
@@ -85,7 +97,7 @@ void Snapshot::read(const CapturedTable& table, const std::function<bool(size_t)
   for (size_t cell = 0; cell < table.reads.size(); ++cell) {
     if (!binary(cell)) texts.push_back(cell);
   }
-  source_.start_copy(copy_sql(table, binary));
+  source_.start_copy(copy_sql(table, binary, by_key));
   Cells cells;
   std::optional<uint64_t> previous;
   uint64_t copy = 0;

@@ -28,9 +28,12 @@ class Snapshot {
   Lsn lsn() const { return lsn_; }
   const std::string& history() const { return history_; }
 
+  // Whether reading the table in the order of its one key column would cost the source little.
+  bool lies_in_key_order(const CapturedTable& table);
+
   // `receiver` gets each row's reads, in binary form where `binary` allows it, and its rowid.
   void read(const CapturedTable& table, const std::function<bool(size_t)>& binary,
-            const std::function<void(const Cells&, int64_t)>& receiver);
+            const std::function<void(const Cells&, int64_t)>& receiver, bool by_key = false);
 
   // Ends it. With `keeps_slot`, a lasting slot that starts at lsn() takes the temporary one's
   // place.

@@ -37,10 +37,12 @@ class TableCopy {
   Tally run(Snapshot& snapshot) {
     const bool seeks_extras = !was_empty_ && table_.plan().deletes != Deletes::Keep;
     const int64_t held = seeks_extras ? table_.count_unmarked() : 0;
-    if (was_empty_ && !dry_run_) table_.postpone_indexes();
+    const bool loads = was_empty_ && !dry_run_;
+    const bool by_key = loads && has_integer_key() && snapshot.lies_in_key_order(captured_);
+    if (loads) table_.postpone_indexes(by_key);
     snapshot.read(
         captured_, [&](size_t cell) { return maker_.takes_binary(cell); },
-        [&](const Cells& cells, int64_t rowid) { add(cells, rowid, seeks_extras); });
+        [&](const Cells& cells, int64_t rowid) { add(cells, rowid, seeks_extras); }, by_key);
     flush();
     table_.build_indexes();
     if (seeks_extras && held > applier_.unmarked_rows_met()) remove_extras();
@@ -48,6 +50,12 @@ class TableCopy {
   }
 
  private:
+  // Rows that come in its order need no sort to be indexed.
+  bool has_integer_key() const {
+    return !captured_.is_keyless() && is_integer(table_.type(table_.plan().key[0]).form()) &&
+           maker_.takes_binary(captured_.cell_of(captured_.source.key[0]));
+  }
+
   template <typename KeyValue>
   uint64_t key_hash(KeyValue key_value) {
     write_key_image(table_, key_value, image_);

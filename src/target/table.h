@@ -64,6 +64,8 @@ class TargetTable {
   void require_written(uint64_t written, uint64_t expected) const;
   // Whether nothing but the key can tell in which order rows were written.
   bool ignores_order() const;
+  // The planned columns on which a unique or exclusion index besides the key may depend.
+  std::vector<size_t> constrained_columns() const;
   // Deletes or marks every row, as the policy says. Returns how many.
   uint64_t remove_all(Instant now) const;
 

@@ -33,6 +33,21 @@ bool TargetTable::ignores_order() const {
               .finds_row();
 }
 
+std::vector<size_t> TargetTable::constrained_columns() const {
+  std::vector<size_t> columns;
+  for (size_t column = 0; column < places_.size(); ++column) {
+    const bool constrained =
+        host::Query(
+            "SELECT FROM pg_index WHERE indrelid = $1::oid AND (indisunique OR indisexclusion) AND"
+            " NOT indisprimary AND ($2 = ANY (indkey) OR num_nonnulls(indexprs, indpred) > 0)")
+            .integer(relation_.oid)
+            .integer(stored(column).number)
+            .finds_row();
+    if (constrained) columns.push_back(column);
+  }
+  return columns;
+}
+
 uint64_t TargetTable::remove_all(Instant now) const {
   if (plan_.deletes == Deletes::Keep) return 0;
   if (!deleted_at_) return query(fmt::format("DELETE FROM {} WHERE", relation_.name)).run();

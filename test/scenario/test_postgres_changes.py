@@ -218,3 +218,18 @@ def test_random_changes(capture, source_ddl, target_ddl, rules, condition):
         assert (capture.rows(f"t WHERE {present}", "id, v, md5(big)")
                 == spelled(capture.source, f"t WHERE {condition}", "id, v, md5(big)"))
     assert capture.differences() == []
+
+
+@pytest.mark.parametrize("instance", [{}, {"instance": "east"}])
+def test_a_load_in_key_order_gives_a_sound_index(capture, instance):
+    capture.start(PLAIN + "; INSERT INTO t SELECT n, 'a' FROM generate_series(-5000, 5000) n;"
+                  " UPDATE t SET v = 'moved' WHERE id = 7; ANALYZE t", **instance)
+    capture.db.execute("CREATE EXTENSION amcheck; SELECT bt_index_parent_check('up.t_pkey', true)")
+    assert capture.after("UPDATE t SET v = 'b' WHERE id % 10 = 7", columns="id, v") == 500
+
+
+@pytest.mark.parametrize("index", ["", "CREATE UNIQUE INDEX ON up.t (v)"])
+def test_a_backlog_writes_a_hot_row_once(capture, index):
+    capture.start(PLAIN + "; ALTER TABLE t ADD n int; INSERT INTO t VALUES (1, 'a', 0)")
+    capture.db.execute(index)
+    assert capture.after(*["UPDATE t SET n = n + 1"] * 50) == 1

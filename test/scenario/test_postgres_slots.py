@@ -200,3 +200,10 @@ def test_the_source_may_be_another_database_of_the_same_cluster(source_cluster, 
         with capture.following():
             source.execute("ALTER TABLE t ADD m int DEFAULT 6; DELETE FROM t WHERE id = 1")
             capture.converge()
+
+
+def test_a_source_without_room_for_temporary_files_is_streamed(capture):
+    capture.start().source.execute(
+        f"ALTER DATABASE {capture.source.dbname} SET temp_file_limit = 0;"
+        f" ALTER DATABASE {capture.source.dbname} SET work_mem = 64")
+    assert capture.after("INSERT INTO t SELECT generate_series(1, 5000)") == 5000

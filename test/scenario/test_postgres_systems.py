@@ -1,11 +1,13 @@
 """Whole set-ups around a PostgreSQL source: crashes under load, and a warehouse."""
 
 import random
+import re
 import subprocess
 import time
 
 from capture import SOURCE_SETTINGS, Capture, source_database, spelled
 from harness import wait_until
+from harness.installation import REPOSITORY
 from workload import Apiary
 
 PGBENCH = {f"pgbench_{name}": {} for name in ["accounts", "branches", "tellers", "history"]}
@@ -91,3 +93,19 @@ def test_two_apiary_hosts_feed_the_same_warehouse_tables(db, source_cluster, fol
         impostor = Capture(db, east, "impostor").create(tables, schema="house", instance="west")
         assert "already replicates" in impostor.error().message
         assert len(impostor.slots()) == 1
+
+
+def test_the_examples_in_the_manual(db, source):
+    source.execute("CREATE SCHEMA billing; CREATE SCHEMA apiary")
+    for table in ["orders", "billing.invoices", "apiary.step_runs", "apiary.task_logs"]:
+        source.execute(f"CREATE TABLE {table} (id int PRIMARY KEY); INSERT INTO {table} VALUES (1)")
+    here = (f"host '127.0.0.1', port '{source.cluster.port}', dbname '{source.dbname}',"
+            " encryption 'prefer'")
+    manual = (REPOSITORY / "docs/postgres-source.md").read_text()
+    for example in re.findall(r"```sql\n(.*?)```", manual, re.S):
+        db.execute(re.sub(r"host '\S+', dbname '\w+'", here, example)
+                   .replace("user 'capture'", "user 'postgres'"))
+    db.execute("CREATE USER MAPPING FOR CURRENT_USER SERVER east; SELECT pgsink_sync('east')")
+    assert db.rows("TABLE fleet.task_logs") == [("east", 1)]
+    wait_until(lambda: db.value("SELECT to_regclass('shop.invoices')"))
+    assert db.rows("TABLE shop.invoices") == [(1,)]
