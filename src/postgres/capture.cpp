@@ -25,13 +25,21 @@ bool target_has_type(const Attribute& column) {
       .finds_row();
 }
 
+// An extension's = is not on the safe search_path, so such a key could not be looked up.
+bool is_key_with_own_equality(const SourceRelation& relation, const Attribute& column) {
+  constexpr uint32_t kFirstUserOid = 16384;
+  return column.scalar >= kFirstUserOid && column.definition.empty() &&
+         std::ranges::count(relation.key, column.name) > 0;
+}
+
 SourceTable describe(const SourceRelation& relation) {
   SourceTable table{.name = relation.bare_name,
                     .primary_key = relation.key,
                     .rowid_name = std::string(kRowidColumn)};
   for (const Attribute& column : relation.columns) {
     if (!column.published) continue;
-    const bool is_shared = !column.type_schema.empty() && target_has_type(column);
+    const bool is_shared = !column.type_schema.empty() &&
+                           !is_key_with_own_equality(relation, column) && target_has_type(column);
     table.columns.push_back({column.name, is_shared ? column.declared : column.stand_in});
   }
   return table;
@@ -54,7 +62,7 @@ void note_columns(const TableScope& scope, CapturedTable& table) {
     scope.report(Severity::Info,
                  fmt::format("column \"{}\" of type {} is carried as {}", column.name,
                              column.declared, column.stand_in),
-                 column.type_schema.empty()
+                 column.type_schema.empty() || is_key_with_own_equality(table.source, column)
                      ? ""
                      : "To keep the type, create it in the target before the first load.");
   }

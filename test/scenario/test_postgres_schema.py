@@ -188,3 +188,12 @@ def test_adding_a_table_loads_just_that_table(capture):
     assert capture.source.column("SELECT tablename::text FROM pg_publication_tables") == ["u"]
     capture.db.alter_server("up", config={"tables": {"t": {}, "u": {}}})
     capture.after()
+
+
+def test_an_extension_type_is_kept_but_for_a_key(capture):
+    capture.db.execute("CREATE EXTENSION ltree")
+    capture.start("CREATE EXTENSION ltree; CREATE TABLE t (id ltree PRIMARY KEY, v ltree);"
+                  " INSERT INTO t VALUES ('a.b', 'c.d')")
+    capture.after("UPDATE t SET v = 'e'")
+    assert capture.differences() == []
+    assert capture.rows(columns="pg_typeof(id), pg_typeof(v)") == ["(text,ltree)"]
