@@ -157,7 +157,7 @@ void Follower::pass(PassRequest request) {
   show(true, request.depth >= Depth::Full ? "full pass" : "quick pass");
   std::optional<PassResult> result;
   host::transaction([&] {
-    if (!refresh_server()) return;
+    if (catalog_version_ != host::session().catalog_version && !refresh_server()) return;
     server_->as_owner([&] {
       Target target(*server_, Intent::Read);
       // A schema that was dropped takes the order to follow with it, and is not made again.
