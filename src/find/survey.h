@@ -28,7 +28,7 @@ class TableSurvey {
 
   // So much has changed that comparing every row is cheaper, and takes less memory.
   bool gave_up() const { return gave_up_; }
-  bool found_nothing() const { return changed_.empty() && stored_.empty() && recheck_.empty(); }
+  bool found_no_change() const { return changed_.empty() && stored_.empty() && !gave_up_; }
 
   const std::vector<Block>& changed_blocks() const { return changed_; }
   // The stored blocks that no longer hold.

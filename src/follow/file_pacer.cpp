@@ -60,7 +60,7 @@ PassRequest FilePacer::request_for(Schedule::Work work) {
       // Pieces grow with the load: a crash loses a bounded share, and commits stay few.
       const auto so_far =
           std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - created_at_);
-      return {.depth = Depth::Full,
+      return {.depth = schedule_.is_between_pieces() ? Depth::Recent : Depth::Full,
               .piece = std::clamp<std::chrono::milliseconds>(so_far, 200ms, 5s)};
     }
     case Schedule::Work::Compare:

@@ -19,6 +19,11 @@ using namespace std::chrono_literals;
 // How soon an idle follower notices ALTER SERVER or DROP SERVER.
 constexpr auto kLookAround = 1s;
 
+// Far below deadlock_timeout, so that it is the follower that gives way, and that no reader queues
+// for long behind its DDL.
+constexpr const char* kLockPatience = "200ms";
+constexpr auto kAfterGivingWay = 800ms;
+
 bool has_moved(const Settings& before, const Settings& after) {
   return before.server != after.server || before.schema != after.schema ||
          before.prefix() != after.prefix();
@@ -26,9 +31,15 @@ bool has_moved(const Settings& before, const Settings& after) {
 
 std::string one_line(const Error& error) {
   std::string line = error.message;
-  for (const std::string& more : {error.detail, error.hint}) {
+  const auto add = [&](const std::string& more) {
     if (!more.empty()) line += (line.ends_with('.') ? " " : ". ") + more;
+  };
+  // pg_monitor reads this, and a detail may quote a row, unless it is about a connection or a
+  // state.
+  for (const std::string_view harmless : {"08", "28", "55"}) {
+    if (error.sqlstate.starts_with(harmless)) add(error.detail);
   }
+  add(error.hint);
   // It must be stored whatever the database's encoding.
   if (!host::session().utf8)
     std::ranges::replace_if(
@@ -49,8 +60,15 @@ void Follower::run() {
       step();
     } catch (const NeedsReload& error) {
       recover(error, true);
-    } catch (const std::exception&) {
+    } catch (const ServerAltered&) {
+      forget_replicator();
+    } catch (const std::exception& failure) {
       const Error error = current_error();
+      if (error.sqlstate == sqlstate::kLockNotAvailable &&
+          dynamic_cast<const HostError*>(&failure) != nullptr) {
+        give_way();
+        continue;
+      }
       if (audience_ && error.sqlstate == sqlstate::kQueryCanceled) throw;
       recover(error, false);
     }
@@ -77,7 +95,8 @@ void Follower::step() {
     descriptors = pacer_->descriptors();
   }
   if (host::wait(descriptors, std::min(wake_at, next_look_around_))) {
-    // pgsink_pause signals us.
+    // pgsink_pause and pgsink_reload signal us.
+    if (std::exchange(awaits_reload_, false)) retry_at_ = {};
     next_look_around_ = {};
     catalog_version_.reset();
   }
@@ -165,6 +184,7 @@ void Follower::pass(PassRequest request) {
       replicator_->prepare(request);
       target.open_for_writing();
       SourceState state = lock_source_state(target);
+      host::set("lock_timeout", kLockPatience);
       if (!leave_if_paused(state)) result = run_pass(target, state, *replicator_, request);
     });
   });
@@ -186,11 +206,19 @@ void Follower::report(const PassResult& result) const {
   }
 }
 
+// Somebody's DDL on the target is no failure, though the lag grows meanwhile.
+void Follower::give_way() {
+  forget_replicator();
+  retry_at_ = Clock::now() + kAfterGivingWay;
+  show(false, "waiting for a lock on the target");
+}
+
 void Follower::recover(const Error& error, bool needs_reload) {
   forget_replicator();
   catalog_version_.reset();
   const Backoff::Duration delay = backoff_.next();
   retry_at_ = Clock::now() + delay;
+  awaits_reload_ = needs_reload;
   try {
     host::check_interrupts();
     if (server_) record_failure(error, needs_reload);

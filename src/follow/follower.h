@@ -37,6 +37,7 @@ class Follower {
   bool leave_if_paused(const SourceState& state);
   void pass(PassRequest request);
   void report(const PassResult& result) const;
+  void give_way();
   void recover(const Error& error, bool needs_reload);
   void record_failure(const Error& error, bool needs_reload) const;
   void forget_replicator();
@@ -51,6 +52,7 @@ class Follower {
   Clock::time_point next_look_around_;
   std::optional<uint64_t> catalog_version_;  // at the last look
   Clock::time_point retry_at_;
+  bool awaits_reload_ = false;
   bool leaving_ = false;
 };
 

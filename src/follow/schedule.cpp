@@ -50,9 +50,10 @@ Schedule::Next Schedule::next(Clock::time_point now) const {
   } else if (started_at_ < changed_at_ + kSurelySettled) {
     consider(Work::Recent, changed_at_ + kSurelySettled);
   }
-  if (phase_ == Phase::Following &&
-      (loaded_in_pieces_ || full_started_at_ < changed_at_ + kSettled)) {
+  if (phase_ == Phase::Following && (loaded_in_pieces_ || full_started_at_ < changed_at_)) {
     consider(Work::Survey, full_due_at_);
+  } else if (phase_ == Phase::Following && full_started_at_ < changed_at_ + kSurelySettled) {
+    consider(Work::Survey, std::max(full_due_at_, changed_at_ + kSurelySettled));
   }
   soonest.at = std::max(soonest.at, not_before_);
   return soonest;

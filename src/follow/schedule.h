@@ -36,6 +36,7 @@ class Schedule {
   void finished(Clock::time_point now, bool unfinished);
 
   bool is_surveying() const { return phase_ == Phase::Surveying; }
+  bool is_between_pieces() const { return loaded_in_pieces_; }
   bool has_caught_up() const { return phase_ != Phase::Loading && !changed_; }
 
  private:

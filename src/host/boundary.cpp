@@ -15,6 +15,7 @@ const char* or_empty(const char* text) { return text != nullptr ? text : ""; }
 
 HostError::HostError(const PgsinkError& error)
     : Error(error.sqlstate, or_empty(error.message), or_empty(error.hint), or_empty(error.detail)),
+      table(or_empty(error.table)),
       constraint(or_empty(error.constraint)),
       column(or_empty(error.column)) {}
 

@@ -14,6 +14,7 @@ class HostError : public Error {
  public:
   explicit HostError(const PgsinkError& error);
 
+  std::string table;
   std::string constraint;
   std::string column;
 };

@@ -100,9 +100,9 @@ Query& Query::once() {
 
 uint64_t Query::run(const Receiver& receiver) {
   uint64_t received = 0;
-  const auto receive = [&](const Datum* values, const bool* nulls) {
+  const auto receive = [&](const Datum* values, const bool* nulls, const Oid* types) {
     ++received;
-    receiver({values, nulls});
+    receiver({values, nulls, types});
   };
   Callback callback(receive);
   PgsinkQuery query = {

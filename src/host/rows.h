@@ -7,8 +7,10 @@
 #include <string_view>
 #include <vector>
 
+#include "base/error.h"
 #include "shim/host.h"
 #include "values/datum.h"
+#include "values/type.h"
 
 namespace pgsink {
 
@@ -16,6 +18,17 @@ namespace pgsink {
 struct RowView {
   const Datum* values;
   const bool* nulls;
+  // Given for a query's row: a table's owner can retype a column, and a number is no pointer.
+  const uint32_t* types = nullptr;
+
+  void require_type(size_t column, uint32_t type) const {
+    if (types != nullptr && types[column] != type) throw_retyped();
+  }
+  [[noreturn]] static void throw_retyped() {
+    throw Error(sqlstate::kDatatypeMismatch,
+                "a column in the target schema does not have the type that pgsink expects",
+                "Give it its former type again.");
+  }
 
   bool is_null(size_t column) const { return nulls[column]; }
   bool boolean(size_t column) const { return !nulls[column] && values[column] != 0; }
@@ -26,6 +39,8 @@ struct RowView {
   }
   // Of a text or bytea. Empty for NULL.
   std::string_view bytes(size_t column) const {
+    if (types != nullptr && types[column] != type_oid(Type::Bytea))
+      require_type(column, type_oid(Type::Text));
     return nulls[column] ? std::string_view() : varlena_payload(values[column]);
   }
   std::string text(size_t column) const { return std::string(bytes(column)); }

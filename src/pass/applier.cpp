@@ -119,8 +119,8 @@ void Applier::compare_row(const Batch& batch, uint32_t row, RowView stored) {
     const ColumnType& type = table_.type(column);
     return type.bytes(wanted.values[column]) != type.bytes(stored.values[column]);
   };
-  // Equal but spelled otherwise, as 1.0 and 1.00 are: that is another row's key.
-  if (facts.odd_key && std::ranges::any_of(table_.plan().key, differs)) return;
+  // Equal but spelled otherwise, as 'a' and 'A' can be: in SQLite, that is another row's key.
+  if (!all_or_nothing && std::ranges::any_of(table_.plan().key, differs)) return;
 
   Verdict& verdict = verdicts_[row];
   verdict.exists = true;
@@ -180,7 +180,7 @@ void Applier::write(Batch& batch, Picks rows) {
       write(batch, rows.first(rows.size() / 2));
       write(batch, rows.subspan(rows.size() / 2));
     } else if (batch.facts[rows[0]].key.empty()) {
-      throw;  // a stored row that cannot be deleted, and that no key would find again
+      stuck_delete = error;
     } else {
       batch.facts[rows[0]].note(Outcome::Refused, error.message, batch.rows.arena);
     }
@@ -239,6 +239,7 @@ std::vector<size_t> Applier::columns_to_update(const RowFacts& facts, const Verd
 // Brings the row's quarantine entry into line.
 void Applier::settle(RowFacts& facts, const Verdict& verdict) {
   const Deletes deletes = table_.plan().deletes;
+  if (facts.key.empty()) return;
   const bool refused = facts.outcome == Outcome::Refused;
   const bool write_failed = verdict.write != Write::None && !facts.disturbed;
   const bool stays = verdict.exists && deletes != Deletes::Mirror;
@@ -246,7 +247,6 @@ void Applier::settle(RowFacts& facts, const Verdict& verdict) {
                                (facts.presence == Presence::FilteredOut && stays);
   if (!concerns_target) {
     facts.outcome = Outcome::Clean;
-    if (facts.key.empty()) return;
     const bool archives = facts.presence == Presence::Gone && deletes == Deletes::Keep;
     facts.disturbed |= quarantine_->row_deleted(row_key(facts), stays, archives);
   } else if (facts.outcome == Outcome::Clean) {

@@ -49,6 +49,8 @@ class Applier {
   Tally tally;
   // Refused after they were read, so that they must be read again to be tried or quarantined.
   std::vector<Locator> retries;
+  // Why a stored row could not be deleted, where no source key would find it again.
+  std::optional<Error> stuck_delete;
 
  private:
   enum class Write : uint8_t { None, Insert, Update, Delete };

@@ -12,6 +12,7 @@ namespace pgsink {
 namespace {
 
 constexpr int kAttempts = 4;
+constexpr int kMostRetryRounds = 12;
 constexpr int64_t kRowsWorthTwoThreads = 5000;
 
 bool is_wanted(const PassRequest& request, const std::string& table) {
@@ -45,7 +46,8 @@ Stage stage_of(const TablePass& table) {
 
 // A row that a foreign key or unique index rejected may fit once the other rows are in.
 void retry_rejected_rows(std::deque<TablePass>& passes) {
-  for (bool progress = true; progress;) {
+  bool progress = true;
+  for (int round = 0; progress && round < kMostRetryRounds; ++round) {
     progress = false;
     for (TablePass& table : passes) progress |= table.retry(false);
   }
@@ -186,8 +188,7 @@ FileReplicator::Opened FileReplicator::open(const Target& target, const TableSta
 
 PassResult FileReplicator::run(const Target& target, const TableStates& states,
                                const PassRequest& request, Opened& opened) {
-  PassContext context{target, *opened.snapshot, request};
-  if (request.piece) context.piece_ends = std::chrono::steady_clock::now() + *request.piece;
+  const PassContext context{target, *opened.snapshot, request};
   PassResult result;
   std::deque<TablePlan> widened;
   std::deque<TablePass> passes;

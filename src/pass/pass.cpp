@@ -99,6 +99,7 @@ PassResult reload(const Server& server, const std::optional<std::string>& archiv
     replicator->release(target, state);
     state.halt = Halt::None;
     result = run_pass(target, state, *replicator, request);
+    host::wake_followers_at_commit();
   });
   return result;
 }

@@ -74,13 +74,19 @@ TablePass::TablePass(const PassContext& context, const TablePlan& plan, Relation
     state_.loading = false;
     state_.fingerprint.reset();
   }
-  // A DELETE of everything, or a crash under an unlogged table, leaves the fingerprint as it was.
-  must_sweep_ = !state_.fingerprint || state_.loading ||
-                (request.depth == Depth::Full && state_.holds_rows && table_.is_empty());
+  must_sweep_ = !state_.fingerprint || state_.loading;
+  if (request.depth == Depth::Full) notice_emptied_target();
   if (plan.table_class == TableClass::OpenRow && !plan.filters.empty() && !request.dry_run) {
     const std::vector<std::string> keys = ledger_.keys(Ledger::List::Waiting);
     now_waiting_ = waiting_.emplace(keys.begin(), keys.end());
   }
+}
+
+// A DELETE of everything, or a crash under an unlogged table, leaves the fingerprint as it was. It
+// shows only until the next row is written.
+void TablePass::notice_emptied_target() {
+  if (std::exchange(knows_if_emptied_, true) || must_sweep_) return;
+  must_sweep_ = state_.holds_rows && table_.is_empty();
 }
 
 bool TablePass::is_keyed_by_rowid() const {
@@ -113,8 +119,7 @@ void TablePass::guard_archive(Descent descent, const Lineage& lineage) {
 
 void TablePass::run(const Hints& hints) {
   const bool full = context_.request.depth == Depth::Full;
-  if (must_sweep_ && context_.piece_ends &&
-      std::chrono::steady_clock::now() > *context_.piece_ends) {
+  if (must_sweep_ && context_.piece_is_over()) {
     state_ = stored_state_;
     return;
   }
@@ -139,6 +144,8 @@ void TablePass::run(const Hints& hints) {
 }
 
 void TablePass::read(const Selection& selection, Applier::Round round) {
+  notice_emptied_target();
+  if (must_sweep_) return;
   const ReadSummary summary =
       read_rows(context_.snapshot, shape_, selection, [&](Batch& batch) { consume(batch, round); });
   if (summary.met_odd_key) (selection.takes_odd_keys ? state_.odd_keys : must_sweep_) = true;
@@ -198,8 +205,14 @@ std::string TablePass::plain_key(std::span<const Datum> values) const {
 }
 
 bool TablePass::retry(bool last_time) {
-  if (applier_.retries.empty()) return false;
   const int64_t written_before = applier_.tally.written;
+  if (const std::optional<Error> stuck = std::exchange(applier_.stuck_delete, {})) {
+    if (last_time) throw Error(*stuck);
+    remove_extra_rows(Applier::Round::Again);
+  }
+  if (applier_.retries.empty()) return applier_.tally.written > written_before;
+  // Rows that each wait for the next one all land when taken from the other end.
+  std::ranges::reverse(applier_.retries);
   read({.locators = std::exchange(applier_.retries, {}),
         .takes_odd_keys = true,
         .describes_all = last_time},

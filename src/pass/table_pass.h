@@ -20,7 +20,14 @@ struct PassContext {
   const Target& target;
   Snapshot& snapshot;
   const PassRequest& request;
-  std::optional<std::chrono::steady_clock::time_point> piece_ends;
+  mutable std::optional<std::chrono::steady_clock::time_point> piece_began;
+
+  // The time counts from the first call, so that every piece loads something.
+  bool piece_is_over() const {
+    const auto now = std::chrono::steady_clock::now();
+    if (!piece_began) piece_began = now;
+    return request.piece && now > *piece_began + *request.piece;
+  }
 };
 
 // One table's part in a pass over a SQLite file. Its methods are spread over table_pass.cpp (which
@@ -64,6 +71,7 @@ class TablePass {
 
  private:
   bool is_keyed_by_rowid() const;
+  void notice_emptied_target();
   void read(const Selection& selection, Applier::Round round = Applier::Round::First);
   void read_keys(const std::vector<std::string>& keys, Selection selection = {});
   void consume(Batch& batch, Applier::Round round, bool adapted = false);
@@ -74,6 +82,7 @@ class TablePass {
   bool select(const Hints& hints);
   bool rowid_position_holds() const;
   std::optional<std::vector<std::string>> selected_keys(const Hints& hints) const;
+  uint64_t new_rowids() const;
   void read_new_rows();
   void compare_slice(std::optional<int64_t> top);
   void retry_refused_rows();
@@ -84,7 +93,7 @@ class TablePass {
   void sweep();
   void start_afresh();
   void report_progress(size_t more_rows);
-  void remove_extra_rows();
+  void remove_extra_rows(Applier::Round round);
 
   const PassContext& context_;
   const TablePlan& plan_;
@@ -98,6 +107,7 @@ class TablePass {
 
   bool trusted_;  // to its watermark, so it has no digests
   bool must_sweep_;
+  bool knows_if_emptied_ = false;
   bool compares_top_ = false;
   bool swept_ = false;
   bool swept_whole_ = false;

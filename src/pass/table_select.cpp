@@ -1,4 +1,5 @@
 // Looking by the table's class: cheap, and blind to writes that move no cursor.
+#include <algorithm>
 #include <charconv>
 
 #include "config/plan_lookup.h"
@@ -13,6 +14,8 @@ constexpr int64_t kSliceRows = 2000;
 constexpr size_t kMostParentKeys = 5000;
 // Beyond this many new rows, one question to the target saves looking each of them up.
 constexpr uint64_t kManyNewRows = 100;
+// Beyond this many, making their blocks is cheaper than listing each for a recheck.
+constexpr uint64_t kMostRowsToList = 20'000;
 
 }  // namespace
 
@@ -40,7 +43,7 @@ bool TablePass::select(const Hints& hints) {
   const Depth depth = context_.request.depth;
   const bool only_recent = depth == Depth::Recent || hints.survey_is_older;
   if (state_.odd_keys || plan_.source.rowid_name.empty()) return only_recent && !state_.odd_keys;
-  if (!rowid_position_holds()) return false;
+  if (!rowid_position_holds() || (!trusted_ && new_rowids() > kMostRowsToList)) return false;
   if (plan_.table_class == TableClass::Snapshot && !only_recent) return false;
   holds_watermark_ = depth == Depth::Recent && plan_.table_class == TableClass::Mutable;
 
@@ -104,12 +107,19 @@ std::optional<std::vector<std::string>> TablePass::selected_keys(const Hints& hi
   return keys;
 }
 
+uint64_t TablePass::new_rowids() const {
+  if (!top_ || top_->rowid <= state_.last_rowid) return 0;
+  if (!state_.last_rowid)
+    return static_cast<uint64_t>(
+        std::max<int64_t>(estimate_rows(context_.snapshot, plan_).value_or(1), 1));
+  return static_cast<uint64_t>(top_->rowid) - static_cast<uint64_t>(*state_.last_rowid);
+}
+
 void TablePass::read_new_rows() {
-  if (!top_ || top_->rowid <= state_.last_rowid) return;
+  const uint64_t span = new_rowids();
+  if (span == 0) return;
   Selection selection;
   if (state_.last_rowid) selection.range.first = *state_.last_rowid + 1;
-  const uint64_t span =
-      static_cast<uint64_t>(top_->rowid) - static_cast<uint64_t>(state_.last_rowid.value_or(0));
   if (span > kManyNewRows && is_keyed_by_rowid()) {
     selection.absent_above = table_.highest_key();
     selection.all_absent = !selection.absent_above;

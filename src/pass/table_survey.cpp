@@ -8,9 +8,14 @@ namespace pgsink {
 
 std::optional<TableSurvey> TablePass::prepare_survey() {
   if (trusted_ || must_sweep_) return std::nullopt;
+  BlockDigests digests = ledger_.digests();
+  // Rows without a block: the table was empty at the last full pass, or somebody has deleted them.
+  const bool had_rows =
+      state_.last_rowid || (state_.holds_rows && plan_.deletes == Deletes::Mirror);
+  if (digests.empty() && had_rows) return std::nullopt;
   std::vector<std::string> recheck = ledger_.keys(Ledger::List::Recheck);
   recheck.insert(recheck.end(), recheck_.begin(), recheck_.end());
-  return TableSurvey(plan_, ledger_.digests(), recheck);
+  return TableSurvey(plan_, std::move(digests), recheck);
 }
 
 void TablePass::survey_now() {
@@ -26,7 +31,10 @@ void TablePass::survey_now() {
 // The rows are read from this pass's snapshot, which may be newer than the survey's. One that has
 // changed again in between stays listed for a recheck.
 void TablePass::reconcile(const TableSurvey& survey) {
-  if (must_sweep_ || survey.found_nothing()) return;
+  // Only a full pass owes refused rows another try, which for odd keys takes a sweep.
+  const bool owes_retries =
+      !survey.recheck().empty() && (context_.request.depth == Depth::Full || !state_.odd_keys);
+  if (must_sweep_ || (survey.found_no_change() && !owes_retries)) return;
   if (survey.gave_up() || state_.odd_keys || !shape_.keys_can_be_plain) {
     must_sweep_ = true;
     return;

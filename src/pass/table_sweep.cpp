@@ -43,12 +43,13 @@ void TablePass::sweep() {
     table_.postpone_indexes(is_keyed_by_rowid());
   }
   must_sweep_ = false;
+  knows_if_emptied_ = true;
   sweeping_ = true;
   report_progress(0);
   read(selection);
   table_.build_indexes();
   // Each row met accounts for one stored row, so the counts tell whether any is left over.
-  if (unmarked_rows > applier_.unmarked_rows_met()) remove_extra_rows();
+  if (unmarked_rows > applier_.unmarked_rows_met()) remove_extra_rows(Applier::Round::First);
   sweeping_ = false;
   swept_ = true;
   swept_whole_ = !resumes && !state_.loading;
@@ -74,7 +75,7 @@ void TablePass::report_progress(size_t more_rows) {
   host::show_progress(context_.target.server().oid, plan_.name, rows_done_, rows_estimated_);
 }
 
-void TablePass::remove_extra_rows() {
+void TablePass::remove_extra_rows(Applier::Round round) {
   const size_t parts = plan_.key.size();
   std::vector<uint32_t> types;
   for (const size_t column : plan_.key) types.push_back(shape_.type_oids[column]);
@@ -104,7 +105,7 @@ void TablePass::remove_extra_rows() {
       batch.rows.set(row, *column, static_cast<Datum>(shape_.now));
     batch.facts.push_back({.key = source_keys[extra], .presence = Presence::Gone});
     if (batch.facts.size() == shape_.batch_size || extra + 1 == extras.size()) {
-      consume(batch, Applier::Round::First, true);
+      consume(batch, round, true);
       batch.clear();
     }
   }

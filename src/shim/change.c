@@ -1,5 +1,5 @@
 // Updates and deletes rows of a plain table, without a statement for each.
-#include "shim/shim.h"
+#include "shim/heap.h"
 
 #include "access/genam.h"
 #include "access/htup_details.h"
@@ -172,6 +172,7 @@ static void change_rows(Oid table, const int* column_numbers, const PgsinkRows* 
       .width = rows->width,
       .granted = pg_class_aclmask(table, GetUserId(),
                                   ACL_SELECT | ACL_INSERT | ACL_UPDATE | ACL_DELETE, ACLMASK_ALL)};
+  pgsink_require_types(changer.relation, column_numbers, rows);
   EState* executor = changer.executor;
   MemoryContext previous = MemoryContextSwitchTo(executor->es_query_cxt);
   // Reading TOAST takes an active snapshot, and holding one keeps old versions from being pruned.

@@ -51,6 +51,7 @@ void pgsink_host_last_error(PgsinkError* error) {
       .message = pgsink_as_message(kept_error->message),
       .detail = pgsink_as_message(kept_error->detail),
       .hint = pgsink_as_message(kept_error->hint),
+      .table = kept_error->table_name,
       .constraint = kept_error->constraint_name,
       .column = kept_error->column_name,
       .from_host = true,

@@ -5,6 +5,7 @@
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "pgstat.h"
+#include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
 #include "storage/latch.h"
 #include "utils/guc.h"
@@ -14,7 +15,9 @@
 #include "shim/follow.h"
 
 // A procedure is never outside a transaction: each commit begins the next.
-static bool in_procedure(void) { return MyBackendType != B_BG_WORKER; }
+static bool in_procedure(void) {
+  return MyBgworkerEntry == NULL || strcmp(MyBgworkerEntry->bgw_library_name, "pgsink") != 0;
+}
 
 static void set_locally(const char* setting, const char* value) {
   set_config_option(setting, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, ERROR,

@@ -13,6 +13,7 @@
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
@@ -28,6 +29,17 @@ typedef struct Insertion {
   bool* nulls;
   TupleTableSlot* slots[ROWS_AT_ONCE];
 } Insertion;
+
+void pgsink_require_types(Relation relation, const int* column_numbers, const PgsinkRows* rows) {
+  TupleDesc description = RelationGetDescr(relation);
+  for (int i = 0; i < rows->width; ++i) {
+    if (TupleDescAttr(description, column_numbers[i] - 1)->atttypid == rows->types[i]) continue;
+    ereport(ERROR,
+            (errcode(ERRCODE_DATATYPE_MISMATCH),
+             errmsg("table \"%s\" was altered during the pass", RelationGetRelationName(relation)),
+             errhint("Do not alter replicated tables from a trigger.")));
+  }
+}
 
 void pgsink_require_insert_right(Relation relation, const int* column_numbers, int count) {
   const Oid table = RelationGetRelid(relation);
@@ -79,6 +91,7 @@ static void insert_rows(Oid table, const int* column_numbers, const PgsinkRows* 
   Insertion insertion = {.relation = table_open(table, RowExclusiveLock),
                          .executor = CreateExecutorState(),
                          .column_numbers = column_numbers};
+  pgsink_require_types(insertion.relation, column_numbers, rows);
   pgsink_require_insert_right(insertion.relation, column_numbers, rows->width);
   MemoryContext previous = MemoryContextSwitchTo(insertion.executor->es_query_cxt);
   insertion.result = makeNode(ResultRelInfo);
@@ -119,6 +132,10 @@ static bool indexes_only_the_key(Relation relation) {
     Relation index = index_open(list_nth_oid(indexes, i), AccessShareLock);
     const FormData_pg_index* facts = index->rd_index;
     if (!facts->indisprimary && (facts->indisunique || facts->indisexclusion)) only_key = false;
+    for (int part = 0; part < facts->indnkeyatts; ++part) {
+      const Oid collation = index->rd_indcollation[part];
+      if (OidIsValid(collation) && !get_collation_isdeterministic(collation)) only_key = false;
+    }
     for (int part = 0; part < facts->indnatts; ++part) {
       if (!bms_is_member(facts->indkey.values[part] - FirstLowInvalidHeapAttributeNumber, key)) {
         only_key = false;

@@ -5,6 +5,8 @@
 
 #include "utils/rel.h"
 
+// A trigger on another table may have altered this one since the rows were built.
+void pgsink_require_types(Relation relation, const int* column_numbers, const PgsinkRows* rows);
 void pgsink_require_insert_right(Relation relation, const int* column_numbers, int count);
 
 // Puts the n-th of the rows into the table's own column order.

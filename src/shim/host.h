@@ -18,6 +18,7 @@ typedef struct PgsinkError {
   const char* message;
   const char* detail;  // these may be null
   const char* hint;
+  const char* table;
   const char* constraint;
   const char* column;
   bool from_host;  // PostgreSQL's own error, which the shim still holds whole
@@ -77,7 +78,8 @@ typedef struct PgsinkRows {
 } PgsinkRows;
 
 // Values are out of TOAST storage and last until it returns. It must not call the host.
-typedef bool (*PgsinkReceiver)(void* context, const uintptr_t* values, const bool* nulls);
+typedef bool (*PgsinkReceiver)(void* context, const uintptr_t* values, const bool* nulls,
+                               const uint32_t* types);
 
 typedef struct PgsinkQuery {
   const char* sql;
@@ -129,7 +131,8 @@ typedef struct PgsinkRelation {
   bool is_table;
   bool plain;  // a heap without triggers, rules, row security, partitioning or generated columns
   bool row_security;
-  bool has_triggers;      // or partitions, which may have some
+  bool has_triggers;  // or partitions, which may have some
+  bool has_children;
   bool has_lesser_child;  // a partition whose owner lacks the rights of this one's
   uint64_t storage;       // changes when it, or a partition, is truncated or rewritten
   int column_count;

@@ -149,6 +149,7 @@ static void load_row(Load* load) {
 }
 
 static void load_rows(Load* load, const int* column_numbers, const PgsinkRows* rows) {
+  pgsink_require_types(load->heap.relation, column_numbers, rows);
   pgsink_require_insert_right(load->heap.relation, column_numbers, rows->width);
   MemoryContextSwitchTo(load->row_memory);
   for (size_t n = 0; n < rows->count; ++n) {

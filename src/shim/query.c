@@ -17,6 +17,7 @@ typedef struct Receiver {
   DestReceiver base;
   const PgsinkQuery* query;
   MemoryContext row_memory;
+  Oid* types;
 } Receiver;
 
 static bool recodes(const PgsinkQuery* query, Oid type) {
@@ -52,10 +53,15 @@ static bool receive_row(TupleTableSlot* slot, DestReceiver* self) {
                     : outgoing(query, TupleDescAttr(description, i), slot->tts_values[i]);
   }
   MemoryContextSwitchTo(previous);
-  return query->receiver(query->context, values, slot->tts_isnull);
+  return query->receiver(query->context, values, slot->tts_isnull, receiver->types);
 }
 
-static void start_receiver(DestReceiver* self, int operation, TupleDesc description) {}
+static void start_receiver(DestReceiver* self, int operation, TupleDesc description) {
+  Receiver* receiver = (Receiver*)self;
+  receiver->types = palloc(sizeof(Oid) * description->natts);
+  for (int i = 0; i < description->natts; ++i)
+    receiver->types[i] = TupleDescAttr(description, i)->atttypid;
+}
 
 static void stop_receiver(DestReceiver* self) {}
 

@@ -75,6 +75,7 @@ static void describe_relation(const char* schema, const char* name, LOCKMODE loc
   out->owner = facts->relowner;
   out->is_table = facts->relkind == RELKIND_RELATION || facts->relkind == RELKIND_PARTITIONED_TABLE;
   if (out->is_table) {
+    out->has_children = facts->relhassubclass;
     out->row_security = facts->relrowsecurity;
     out->has_triggers = relation->trigdesc != NULL || facts->relhassubclass;
     out->plain = relation->rd_tableam == GetHeapamTableAmRoutine() && !out->has_triggers &&

@@ -12,11 +12,16 @@
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 
+int pgsink_depth = 0;
+
 void pgsink_use_scratch(void) {
-  static MemoryContext scratch = NULL;
-  if (scratch == NULL) {
-    scratch = AllocSetContextCreate(TopMemoryContext, "pgsink scratch", ALLOCSET_DEFAULT_SIZES);
+  static List* by_depth = NIL;
+  MemoryContextSwitchTo(TopMemoryContext);
+  while (list_length(by_depth) <= pgsink_depth) {
+    by_depth = lappend(by_depth, AllocSetContextCreate(TopMemoryContext, "pgsink scratch",
+                                                       ALLOCSET_DEFAULT_SIZES));
   }
+  MemoryContext scratch = list_nth(by_depth, pgsink_depth);
   MemoryContextReset(scratch);
   MemoryContextSwitchTo(scratch);
 }

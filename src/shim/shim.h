@@ -11,6 +11,7 @@
   do {                                                   \
     MemoryContext caller_context = CurrentMemoryContext; \
     volatile bool succeeded = true;                      \
+    ++pgsink_depth;                                      \
     PG_TRY();                                            \
     { __VA_ARGS__; }                                     \
     PG_CATCH();                                          \
@@ -19,9 +20,13 @@
       succeeded = false;                                 \
     }                                                    \
     PG_END_TRY();                                        \
+    --pgsink_depth;                                      \
     MemoryContextSwitchTo(caller_context);               \
     return succeeded;                                    \
   } while (0)
+
+// How many such calls are under way: users' code inside one may call pgsink again.
+extern int pgsink_depth;
 
 void pgsink_keep_error(void);
 

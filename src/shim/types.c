@@ -1,6 +1,7 @@
 // Looks types up, and finishes values that the core cannot build alone.
 #include "shim/shim.h"
 
+#include "catalog/pg_type.h"
 #include "fmgr.h"
 #include "parser/parse_coerce.h"
 #include "parser/parse_type.h"
@@ -39,7 +40,14 @@ static Datum from_input(const PgsinkType* type, Datum value) {
   Oid parameter = InvalidOid;
   getTypeInputInfo(type->base_oid, &function, &parameter);
   char* input = (char*)pgsink_to_server(TextDatumGetCString(value));
-  return OidInputFunctionCall(function, input, parameter, type->base_typmod);
+  const Datum result = OidInputFunctionCall(function, input, parameter, type->base_typmod);
+  // PostgreSQL would drop the blanks that do not fit.
+  if (type->base_oid == VARCHAROID && VARSIZE_ANY_EXHDR(DatumGetPointer(result)) < strlen(input)) {
+    ereport(ERROR, (errcode(ERRCODE_STRING_DATA_RIGHT_TRUNCATION),
+                    errmsg("value too long for type %s",
+                           format_type_with_typemod(type->base_oid, type->base_typmod))));
+  }
+  return result;
 }
 
 static Datum with_typmod(const PgsinkType* type, Datum value) {
@@ -48,7 +56,17 @@ static Datum with_typmod(const PgsinkType* type, Datum value) {
       find_typmod_coercion_function(type->base_oid, &function) != COERCION_PATH_FUNC) {
     return value;
   }
-  return OidFunctionCall3(function, value, Int32GetDatum(type->base_typmod), BoolGetDatum(false));
+  const Datum fitted =
+      OidFunctionCall3(function, value, Int32GetDatum(type->base_typmod), BoolGetDatum(false));
+  const bool is_same = type->base_oid == NUMERICOID
+                           ? DatumGetBool(DirectFunctionCall2(numeric_eq, fitted, value))
+                           : !type->by_value || fitted == value;
+  if (!is_same) {
+    ereport(ERROR, (errcode(ERRCODE_DATA_EXCEPTION),
+                    errmsg("value would be rounded to fit type %s",
+                           format_type_with_typemod(type->base_oid, type->base_typmod))));
+  }
+  return fitted;
 }
 
 static Datum adapt(const PgsinkType* type, bool from_text, Datum value, bool is_null) {

@@ -14,7 +14,7 @@
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
 #include "storage/latch.h"
-#include "storage/lmgr.h"
+#include "storage/lock.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
@@ -97,6 +97,16 @@ bool pgsink_host_start_follower(uint32_t server, uint32_t owner, const char* nam
   RETURN_CAUGHT(*started = start_follower(server, owner, name));
 }
 
+// For a process that has no database yet, and so can take no snapshot.
+static bool is_running(TransactionId transaction) {
+  if (!TransactionIdIsValid(transaction)) return false;
+  LOCKTAG tag;
+  SET_LOCKTAG_TRANSACTION(tag, transaction);
+  if (LockAcquire(&tag, ShareLock, true, true) == LOCKACQUIRE_NOT_AVAIL) return true;
+  LockRelease(&tag, ShareLock, true);
+  return false;
+}
+
 void pgsink_follower_main(Datum unused) {
   Assignment assignment;
   memcpy(&assignment, MyBgworkerEntry->bgw_extra, sizeof assignment);
@@ -108,12 +118,9 @@ void pgsink_follower_main(Datum unused) {
   }
   if (!taken) return;
 
+  // That transaction may be creating the very role to log in as.
+  while (is_running(assignment.ordered_in)) pause_for(2);
   connect_to(assignment.database, assignment.owner);
-  if (TransactionIdIsValid(assignment.ordered_in)) {
-    StartTransactionCommand();
-    XactLockTableWait(assignment.ordered_in, NULL, NULL, XLTW_None);
-    CommitTransactionCommand();
-  }
   if (!pgsink_core_follow(assignment.server, &error)) pgsink_raise(&error);
 }
 

@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "base/interrupt.h"
+
 namespace pgsink {
 namespace {
 
@@ -45,6 +47,8 @@ int forward(sqlite3_file* file, Args... args) {
 }
 
 int read_bytes(sqlite3_file* file, void* buffer, int amount, sqlite3_int64 offset) {
+  // One step, such as a count of a whole table, may read for long without asking anybody else.
+  if (interrupt_pending()) return SQLITE_INTERRUPT;
   if (file_of(file).real != nullptr) {
     return forward<&sqlite3_io_methods::xRead>(file, buffer, amount, offset);
   }

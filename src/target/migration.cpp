@@ -123,6 +123,11 @@ void Migration::require_possible(bool may_apply) const {
 }
 
 void Migration::apply() const {
+  if (!is_due()) return;
+  // What is missing may have been excluded and dropped by a transaction that we waited for.
+  const std::optional<Server> present = find_server(target_.server().oid);
+  if (!present || present->options != target_.server().options)
+    throw ServerAltered(target_.server().name());
   // Backwards, so that a table "t_pkey" has its name before the key of "t" could take it.
   std::for_each(steps_.rbegin(), steps_.rend(), [](const MigrationStep& step) {
     if (step.action == Action::Create) host::Query(step.detail).once().run();

@@ -47,12 +47,17 @@ class Quarantine {
     bool claimed = false;
   };
 
-  std::unordered_map<std::string, Known>& entries();
+  host::Query select(std::string_view tail) const;
+  void load(host::Query& query);
+  void load_all();
+  Known* find(const std::string& row_key);
 
   const Target& target_;
   std::string table_;
-  bool had_entries_ = false;
-  std::optional<std::unordered_map<std::string, Known>> entries_;
+  std::optional<bool> had_entries_;
+  std::unordered_map<std::string, Known> known_;
+  bool knows_all_ = false;
+  int single_look_ups_ = 0;
 };
 
 }  // namespace pgsink

@@ -42,6 +42,7 @@ std::optional<Relation> Relation::find(const std::string& schema, const std::str
                     .plain = found.plain,
                     .row_security = found.row_security,
                     .has_triggers = found.has_triggers,
+                    .has_children = found.has_children,
                     .storage = found.storage};
   if (!found.is_table) {
     throw Error(sqlstate::kWrongObjectType, fmt::format("{} is not a table", relation.name),

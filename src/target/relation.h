@@ -42,6 +42,7 @@ struct Relation {
   bool plain = false;
   bool row_security = false;
   bool has_triggers = false;
+  bool has_children = false;
   uint64_t storage = 0;
   std::vector<Column> columns;
   std::vector<std::string> primary_key;

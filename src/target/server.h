@@ -10,6 +10,14 @@
 
 namespace pgsink {
 
+// The server was altered while a pass waited for its locks.
+class ServerAltered : public Error {
+ public:
+  explicit ServerAltered(const std::string& server)
+      : Error(sqlstate::kSerializationFailure,
+              "server \"" + server + "\" was altered during the pass", "Run the pass again.") {}
+};
+
 // A foreign server of the pgsink wrapper.
 struct Server {
   host::Oid oid = 0;

@@ -13,6 +13,10 @@ namespace {
 // A range also returns archived rows that lie between the keys, so it must be mostly wanted.
 constexpr uint64_t kWidestRangePerRow = 4;
 
+void require_types(RowView stored, const Rows& rows) {
+  if (!std::equal(rows.types().begin(), rows.types().end(), stored.types)) RowView::throw_retyped();
+}
+
 std::string column_list(const TablePlan& plan) {
   return join(plan.columns, ", ", [](const ColumnPlan& column) { return quote_name(column.name); });
 }
@@ -46,7 +50,11 @@ void TargetTable::each_key(Which which, const host::Query::Receiver& receiver) c
   query(fmt::format("SELECT {}, {} FROM {} WHERE {} AND {} AND", key_list(), in_utf8,
                     relation_.name, which == Which::Unsettled ? unsettled_condition(plan_) : "true",
                     unmarked()))
-      .run(receiver);
+      .run([&](RowView row) {
+        for (size_t part = 0; part < plan_.key.size(); ++part)
+          row.require_type(part, type(plan_.key[part]).oid());
+        receiver(row);
+      });
 }
 
 void TargetTable::look_up(const Rows& rows, Picks picks,
@@ -73,7 +81,10 @@ void TargetTable::look_up(const Rows& rows, Picks picks,
                   column_list(plan_), relation_.name, same_key),
       "OFFSET 0) found")
       .rows(keys.all())
-      .run([&](RowView row) { receiver(static_cast<uint32_t>(row.integer(rows.width())), row); });
+      .run([&](RowView row) {
+        require_types(row, rows);
+        receiver(static_cast<uint32_t>(row.integer(rows.width())), row);
+      });
 }
 
 // One index scan serves a run of ascending integer keys.
@@ -96,6 +107,7 @@ bool TargetTable::look_up_range(const Rows& rows, Picks picks,
       .integer(low)
       .integer(high)
       .run([&](RowView row) {
+        require_types(row, rows);
         while (key_of(*next) < row.integer(key)) ++next;
         if (key_of(*next) == row.integer(key)) receiver(*next, row);
       });

@@ -101,21 +101,22 @@ void TargetTable::build_indexes() {
 
 void TargetTable::index_unsettled_rows() const {
   const std::string condition = unsettled_condition(plan_);
-  const std::string name =
-      fmt::format("pgsink_unsettled_{:016x}", hash_bytes(plan_.name + condition + unmarked()));
+  const std::string stem =
+      fmt::format("pgsink_unsettled_{:016x}_", hash_bytes(condition + unmarked()));
   const bool wanted =
       relation_
           .query(
               "SELECT FROM pg_class t WHERE oid = $1::oid AND pg_has_role(relowner, 'USAGE')"
               " AND has_schema_privilege(relnamespace, 'CREATE') AND NOT EXISTS (SELECT FROM"
-              " pg_class i WHERE i.relname = $2::name AND i.relnamespace = t.relnamespace)")
+              " pg_index i WHERE indrelid = t.oid AND strpos(indexrelid::regclass::text, $2) > 0)")
           .integer(relation_.oid)
-          .text(name)
+          .text(stem)
           .finds_row();
   if (!wanted) return;
   relation_
-      .query(fmt::format("CREATE INDEX {} ON {} ({}) WHERE {} AND {}", name, relation_.name,
-                         join(primary_key_of(plan_), ", ", quote_name), condition, unmarked()))
+      .query(fmt::format("CREATE INDEX {}{} ON {} ({}) WHERE {} AND {}", stem, relation_.oid,
+                         relation_.name, join(primary_key_of(plan_), ", ", quote_name), condition,
+                         unmarked()))
       .once()
       .run();
 }
@@ -136,6 +137,13 @@ bool TargetTable::is_fault_of_row(const HostError& error) const {
   constexpr std::string_view kNotNullViolation = "23502";
   constexpr std::string_view kUniqueViolation = "23505";
   constexpr std::string_view kCheckViolation = "23514";
+  constexpr std::string_view kForeignKeyViolation = "23503";
+  constexpr std::string_view kSequenceExhausted = "2200H";
+  // A trigger's write to another table. Names can be compared only in UTF-8.
+  const bool elsewhere = !error.table.empty() && error.table != plan_.name &&
+                         host::session().utf8 && !relation_.has_children &&
+                         error.sqlstate != kForeignKeyViolation;
+  if (elsewhere || error.sqlstate == kSequenceExhausted) return false;
   if (error.sqlstate == kNotNullViolation && !error.column.empty()) {
     // No row can fill a column that is not replicated.
     return std::ranges::find(plan_.columns, error.column, &ColumnPlan::name) != plan_.columns.end();

@@ -124,3 +124,23 @@ def test_a_replica_holds_what_the_foreign_tables_show(db, sqlite, seed):
                 f" WHERE table_name = '{name}' AND NOT repaired) FROM copy.{name}")
         assert not db.rows("SELECT FROM pgsink_verify('file') WHERE missing + different + extra > 0"
                            " AND table_name NOT IN (SELECT table_name FROM copy.pgsink_quarantine)")
+
+
+def test_a_quick_pass_over_many_new_rows_makes_blocks_and_no_list(mirror, sqlite):
+    sqlite.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, v INT); INSERT INTO t VALUES (0, 0)")
+    mirror.alter(config={"tables": {"t": {"class": "append_only", "cursor": "id"}}})
+    mirror.sync()
+    sqlite.execute("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 30000)"
+                   " INSERT INTO t SELECT i, i FROM n")
+    assert mirror.sync(quick=True) == 30_000
+    assert mirror.count("pgsink_sync_digests") < 1000
+
+
+def test_a_refused_row_does_not_make_every_quick_pass_compare_its_table(mirror, sqlite, db):
+    sqlite.execute("CREATE TABLE t (at DATETIME PRIMARY KEY, v INT);"
+                   "INSERT INTO t VALUES (1700000000, 1), (1700000001, 'n/a')")
+    mirror.sync()
+    versions = "SELECT xmin::text, id FROM copy.pgsink_sync_digests ORDER BY id"
+    before = db.rows(versions)
+    mirror.sync(quick=True)
+    assert db.rows(versions) == before

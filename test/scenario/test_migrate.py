@@ -126,3 +126,27 @@ def test_vacuum_full_rewrites_no_row(loaded, db):
     db.execute("VACUUM FULL apiary.step_runs, apiary.task_logs")
     with loaded.rewrites(0):
         assert loaded.converge() == 0
+
+
+def test_an_emptied_table_is_loaded_again_after_a_quick_pass(loaded, db, apiary):
+    db.execute("DELETE FROM apiary.task_executions")
+    apiary.run_task()
+    loaded.sync(quick=True)
+    loaded.sync()
+    assert loaded.verify() == {}
+
+
+def test_a_delete_arrives_after_the_digests_were_deleted(mirror, sqlite, db):
+    sqlite.execute("CREATE TABLE t (id INTEGER PRIMARY KEY); INSERT INTO t VALUES (1), (2)")
+    mirror.sync()
+    db.execute("DELETE FROM copy.pgsink_sync_digests")
+    sqlite.execute("DELETE FROM t WHERE id = 1")
+    mirror.sync()
+    assert mirror.verify() == {}
+
+
+def test_a_table_made_again_after_a_rename_has_its_unsettled_index(loaded, db):
+    db.execute("ALTER TABLE apiary.step_runs RENAME TO step_runs_old")
+    loaded.sync()
+    assert db.rows("SELECT FROM pg_indexes WHERE tablename = 'step_runs'"
+                   " AND indexname LIKE 'pgsink_unsettled%'")

@@ -109,3 +109,4 @@ def test_the_examples_in_the_manual(db, source):
     assert db.rows("TABLE fleet.task_logs") == [("east", 1)]
     wait_until(lambda: db.value("SELECT to_regclass('shop.invoices')"))
     assert db.rows("TABLE shop.invoices") == [(1,)]
+    db.execute("SELECT pgsink_stop(srvname) FROM pg_foreign_server")

@@ -107,3 +107,13 @@ def test_promtool_accepts_the_exposition(db, apiary):
     checked = subprocess.run(["promtool", "check", "metrics"], input=exposition, text=True,
                              capture_output=True)
     assert (checked.returncode, checked.stdout + checked.stderr) == (0, "")
+
+
+def test_pg_monitor_reads_no_row_in_the_last_error(mirror, sqlite, db, new_role):
+    sqlite.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, prompt TEXT)")
+    follow(mirror)
+    db.execute("ALTER TABLE copy.t ADD team text NOT NULL")
+    sqlite.execute("INSERT INTO t VALUES (1, 'classified')")
+    monitor = db.another(new_role("IN ROLE pg_monitor"))
+    assert "classified" not in wait_until(
+        lambda: monitor.value("SELECT last_error FROM pgsink_status"))

@@ -62,6 +62,13 @@ TEST_F(ScheduleTest, OneCommitBringsAQuickPassAtOnceAndOneComparison) {
   EXPECT_EQ(passes_[Work::Compare], 1);
 }
 
+TEST_F(ScheduleTest, AComparisonOnTheHeelsOfAWriteIsNotTheLast) {
+  run_for(20s);
+  schedule_.source_changed(now_);  // its commit may still be waiting for the disk
+  run_for(60s);
+  EXPECT_EQ(passes_[Work::Compare], 2);
+}
+
 TEST_F(ScheduleTest, ComparesEveryIntervalWhileTheSourceChanges) {
   run_for(60s, 10ms);
   EXPECT_EQ(passes_[Work::Compare], 6);
