@@ -197,9 +197,13 @@ std::vector<Record> Connection::collect_results() {
   return records;
 }
 
-std::vector<Record> Connection::query(const std::string& sql) {
+void Connection::send(const std::string& sql) {
   if (PQsendQuery(connection_.get(), sql.c_str()) == 0) fail();
   flush();
+}
+
+std::vector<Record> Connection::query(const std::string& sql) {
+  send(sql);
   return collect_results();
 }
 
@@ -210,7 +214,12 @@ Record Connection::query_one(const std::string& sql) {
 }
 
 void Connection::start_copy(const std::string& sql) {
-  query(sql);
+  send(sql);
+  await_copy();
+}
+
+void Connection::await_copy() {
+  collect_results();
   if (!copying_) throw malformed("a result where data was due");
 }
 

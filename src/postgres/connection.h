@@ -51,6 +51,9 @@ class Connection {
   // ---- COPY TO STDOUT and START_REPLICATION
 
   void start_copy(const std::string& sql);
+  // The same in two steps, between which the source works on it.
+  void send(const std::string& sql);
+  void await_copy();
   bool is_copying() const { return copying_; }
   // The next message if it has arrived. It lasts until the next one is asked for.
   std::optional<std::string_view> poll_copy();

@@ -20,6 +20,8 @@ constexpr Lsn kLargestBacklog = Lsn{512} << 20;
 // A follower streams in any case, and would have the source read its WAL twice for little.
 constexpr Lsn kSmallestBacklog = Lsn{1} << 20;
 
+constexpr Lsn kSmallestSplitBacklog = Lsn{16} << 20;
+
 constexpr auto kStatusInterval = 1s;
 // How long the session of a reader that has just left may take to end.
 constexpr auto kHandOver = 3s;
@@ -36,7 +38,7 @@ Feed::Feed(const Login& login, const Server& server, const Position& position, L
   require_history(server.name(), position, history_of(source_));
   take_slot(server, durable, following);
   if (goal > reached_ + (following ? kSmallestBacklog : 0)) {
-    read_backlog(std::min(goal, reached_ + kLargestBacklog));
+    read_backlog(login, std::min(goal, reached_ + kLargestBacklog));
   }
 }
 
@@ -58,13 +60,46 @@ void Feed::take_slot(const Server& server, Lsn durable, bool following) {
   }
 }
 
-void Feed::read_backlog(Lsn end) {
-  source_.start_copy(fmt::format(
+std::string Feed::backlog_query(const std::string& slot, Lsn end) const {
+  return fmt::format(
       "COPY (SELECT data FROM pg_logical_slot_peek_binary_changes({}, '{}', NULL, 'proto_version',"
       " '1', 'publication_names', {})) TO STDOUT (FORMAT binary)",
-      quote_literal(slot_), format_lsn(end), quote_literal(publication_)));
+      quote_literal(slot), format_lsn(end), quote_literal(publication_));
+}
+
+// Such a query sends nothing until it has decoded everything. So a large backlog is read in two
+// parts, and the second is decoded while the first is applied.
+void Feed::read_backlog(const Login& login, Lsn end) {
+  const Lsn split = reached_ + (end - reached_) / 5 * 2;
+  const bool in_two = end - reached_ >= kSmallestSplitBacklog && decode_ahead(login, split, end);
+  backlog_end_ = in_two ? split : end;
+  source_.start_copy(backlog_query(slot_, backlog_end_));
   stage_ = Stage::Backlog;
-  backlog_end_ = end;
+}
+
+// Returns false if the source has no slot or connection to spare.
+bool Feed::decode_ahead(const Login& login, Lsn from, Lsn end) {
+  try {
+    Connection& ahead = second_part_.emplace(login, Connection::Use::Queries);
+    const std::string copy = fmt::format("{}_{}", publication_, ahead.source_pid());
+    ahead.query(fmt::format("SELECT pg_copy_logical_replication_slot({}, {}, true)",
+                            quote_literal(slot_), quote_literal(copy)));
+    ahead.send(fmt::format("SELECT pg_replication_slot_advance({}, '{}'); {}", quote_literal(copy),
+                           format_lsn(from), backlog_query(copy, end)));
+    second_part_end_ = end;
+    return true;
+  } catch (const SourceError&) {
+    second_part_.reset();
+    return false;
+  }
+}
+
+bool Feed::turn_to_second_part() {
+  if (backlog_end_ >= second_part_end_) return false;
+  backlog_end_ = second_part_end_;
+  row_.clear();
+  second_part_->await_copy();
+  return true;
 }
 
 void Feed::stream() {
@@ -95,14 +130,18 @@ const Layout& Feed::layout(uint32_t table) const {
 
 std::optional<std::string_view> Feed::next_of_backlog() {
   try {
-    while (const auto message = source_.read_copy()) {
-      if (parse_copy_row(*message, row_)) return row_.at(0).bytes;
-    }
-    reached_ = std::max(reached_, backlog_end_);
+    do {
+      Connection& part = backlog_end_ == second_part_end_ ? *second_part_ : source_;
+      while (const auto message = part.read_copy()) {
+        if (parse_copy_row(*message, row_)) return row_.at(0).bytes;
+      }
+      reached_ = std::max(reached_, backlog_end_);
+    } while (turn_to_second_part());
   } catch (const SourceError& error) {
     // It had no room for the temporary file, which it fills before it sends the first row.
     if (!error.sqlstate.starts_with("53") || !row_.empty()) throw;
   }
+  second_part_.reset();
   stage_ = Stage::Between;
   return std::nullopt;
 }

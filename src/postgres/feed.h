@@ -42,7 +42,10 @@ class Feed {
   enum class Stage { Backlog, Between, Stream };
 
   void take_slot(const Server& server, Lsn durable, bool following);
-  void read_backlog(Lsn end);
+  std::string backlog_query(const std::string& slot, Lsn end) const;
+  void read_backlog(const Login& login, Lsn end);
+  bool decode_ahead(const Login& login, Lsn from, Lsn end);
+  bool turn_to_second_part();
   std::optional<std::string_view> next_of_backlog();
   std::optional<std::string_view> next_of_stream();
   void send_status(Lsn durable, bool wants_reply);
@@ -52,7 +55,9 @@ class Feed {
   std::string slot_;
   Stage stage_ = Stage::Between;
   Lsn reached_;
-  Lsn backlog_end_ = 0;
+  Lsn backlog_end_ = 0;  // of the part that is being read
+  std::optional<Connection> second_part_;
+  Lsn second_part_end_ = 0;
   Lsn received_ = 0;
   Cells row_;
   Message message_;

@@ -207,3 +207,21 @@ def test_a_source_without_room_for_temporary_files_is_streamed(capture):
         f"ALTER DATABASE {capture.source.dbname} SET temp_file_limit = 0;"
         f" ALTER DATABASE {capture.source.dbname} SET work_mem = 64")
     assert capture.after("INSERT INTO t SELECT generate_series(1, 5000)") == 5000
+
+
+@pytest.mark.parametrize("spare_slot", [True, False])
+def test_a_large_backlog_arrives_exactly_once_though_it_is_read_in_parts(capture, spare_slot):
+    source = capture.start("CREATE TABLE t (n int, v text); ALTER TABLE t REPLICA IDENTITY FULL;"
+                           "CREATE TABLE other (v text)").source
+    with source.another() as long:
+        long.execute("BEGIN; INSERT INTO t VALUES (-1, 'spans the parts')")
+        source.execute("""DO $$ BEGIN FOR n IN 1..2000 LOOP
+            INSERT INTO t VALUES (n, 'a'); INSERT INTO other SELECT repeat('x', 1900)
+            FROM generate_series(1, 5); COMMIT; END LOOP; END $$""")
+        long.execute("INSERT INTO t VALUES (-2, 'spans the parts'); COMMIT")
+    if not spare_slot:
+        source.execute("SELECT pg_create_physical_replication_slot('taken_' || n, false, true)"
+                       " FROM generate_series((SELECT count(*) + 1 FROM pg_replication_slots),"
+                       " current_setting('max_replication_slots')::int) n")
+    assert capture.after(columns="n, v") == 2002
+    wait_until(lambda: len(capture.made_on_source()[0]) == 1)
