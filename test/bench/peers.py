@@ -90,8 +90,9 @@ class Pgloader:
             " WITH create tables, create no indexes, no foreign keys, reset no sequences,"
             " prefetch rows = 10000 SET search_path TO 'apiary';")
         db.execute("CREATE SCHEMA apiary")
-        subprocess.run(["pgloader", "--quiet", "--root-dir", folder, commands], check=True,
-                       stdout=subprocess.DEVNULL)
+        # Its default heap of 1 GB does not hold the rows that it reads ahead.
+        subprocess.run(["pgloader", "--dynamic-space-size", "8000", "--quiet", "--root-dir", folder,
+                        commands], check=True, stdout=subprocess.DEVNULL)
         for table in layout:
             db.execute(table.add_key().replace("apiary_instance, ", ""))
 
