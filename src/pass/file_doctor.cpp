@@ -33,7 +33,7 @@ void FileReplicator::examine(const Target& target, const Plan& plan, Findings& f
                         "A follower still wakes when the file changes. Start Apiary, or correct "
                         "the option \"wake\"."});
   }
-  std::ranges::move(foreign_table_drift(settings, *schema_), std::back_inserter(findings));
+  std::ranges::move(scan::foreign_table_drift(settings, *schema_), std::back_inserter(findings));
   for (const TableDescent& table : trace_descents(snapshot, server_, plan, states)) {
     if (table.descent != Descent::Replaced) continue;
     const NeedsReload error = replaced_error(server_, table.evidence);

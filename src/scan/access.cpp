@@ -5,7 +5,7 @@
 #include "base/quote.h"
 #include "scan/cutoff.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 namespace {
 
 // So few rows are fetched in about a millisecond, and no other way is worth weighing.
@@ -177,4 +177,4 @@ SqlQuery AccessPlanner::single_query(const Filters& filters, const Searches& sea
   return query;
 }
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

@@ -6,7 +6,7 @@
 
 #include "scan/index_search.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 
 // How one run of a scan gets at its rows.
 struct Access {
@@ -56,4 +56,4 @@ class AccessPlanner {
   uint64_t pages_ = 0;
 };
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

@@ -6,7 +6,7 @@
 #include "scan/key.h"
 #include "values/number.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 namespace {
 
 constexpr size_t kGroupOverhead = 128;
@@ -147,4 +147,4 @@ Datum Aggregation::result_of(const State& state, const AggregateOutput& output) 
   return pointer_datum(std::memcpy(results_.arena.allocate(sizeof parts), parts, sizeof parts));
 }
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

@@ -9,7 +9,7 @@
 #include "scan/operations.h"
 #include "scan/request.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 
 struct AggregateOutput {
   ScanOutput kind = SCAN_COUNT_ROWS;
@@ -57,4 +57,4 @@ class Aggregation {
   Rows results_;
 };
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

@@ -9,7 +9,7 @@
 #include "host/rows.h"
 #include "values/raw_value.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 
 // A value that was repaired or refused.
 struct ValueProblem {
@@ -52,4 +52,4 @@ struct ScanBatch {
   uint32_t pages = 0;                   // what reading it took
 };
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

@@ -4,7 +4,7 @@
 
 #include "values/convert.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 
 void BatchReader::start(const SqlQuery& query) {
   statement_ = &runner_.start(query);
@@ -88,4 +88,4 @@ void BatchReader::add_locator(int column, ScanBatch& batch) {
   locator.bytes = varlena_payload(varlena_datum(locator.bytes, batch.rows.arena));
 }
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

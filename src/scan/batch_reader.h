@@ -5,7 +5,7 @@
 #include "scan/rowid_set.h"
 #include "scan/sql_query.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 
 // Runs a scan's query on one connection and converts its rows. Reading never throws: what goes
 // wrong is left in the batch.
@@ -40,4 +40,4 @@ class BatchReader {
   int selected_ = 0;
 };
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

@@ -5,7 +5,7 @@
 #include "host/boundary.h"
 #include "scan/foreign_table.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 namespace {
 
 ScanRequest planned_request(const PgsinkScanSetup& setup) {
@@ -203,4 +203,4 @@ PgsinkScanReport Cursor::report(const PgsinkConditions& conditions) {
           scan_->threads()};
 }
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

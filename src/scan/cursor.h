@@ -10,7 +10,7 @@
 #include "scan/table_scan.h"
 #include "shim/fdw_core.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 
 // One Foreign Scan node: hands the executor a row or a group at a time. For the main thread only.
 class Cursor {
@@ -64,4 +64,4 @@ class Cursor {
   std::vector<const char*> query_pointers_;
 };
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

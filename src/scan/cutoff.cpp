@@ -7,7 +7,7 @@
 #include "base/quote.h"
 #include "values/convert.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 namespace {
 
 constexpr size_t kMostRows = 10'000;
@@ -68,4 +68,4 @@ bool add_cutoff(Filters& filters, Table& table, const ScanRequest& request, Quer
   return true;
 }
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

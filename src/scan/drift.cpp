@@ -9,7 +9,7 @@
 #include "scan/import.h"
 #include "scan/table.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 namespace {
 
 struct ForeignColumn {
@@ -112,4 +112,4 @@ Findings foreign_table_drift(const Settings& settings, const SourceSchema& schem
   return findings;
 }
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

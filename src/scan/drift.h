@@ -4,10 +4,10 @@
 #include "config/settings.h"
 #include "sqlite/schema.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 
 // A warning for each foreign table of the server that reads a table or column which is gone, or
 // lacks a column that an import would give it now. The hint is the DDL that mends it in place.
 Findings foreign_table_drift(const Settings& settings, const SourceSchema& schema);
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

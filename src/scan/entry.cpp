@@ -8,6 +8,7 @@
 #include "scan/survey.h"
 
 using namespace pgsink;
+using namespace pgsink::scan;
 
 struct PgsinkScan {
   std::optional<Cursor> cursor;

@@ -5,7 +5,7 @@
 #include "values/convert.h"
 #include "values/text.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 
 Condition::Condition(ScanTest test, std::vector<Key> keys, bool or_null)
     : test_(test), keys_(std::move(keys)), or_null_(or_null) {
@@ -107,4 +107,4 @@ void add_condition(Filters& filters, const ScanRequest& request, size_t column,
   filter->conditions.push_back(std::move(condition));
 }
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

@@ -9,7 +9,7 @@
 #include "scan/request.h"
 #include "values/raw_value.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 
 // One test of a converted value. It does not own the bytes of its keys.
 class Condition {
@@ -63,4 +63,4 @@ using Filters = std::vector<ColumnFilter>;
 void add_condition(Filters& filters, const ScanRequest& request, size_t column,
                    Condition condition);
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

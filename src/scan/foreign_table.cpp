@@ -8,7 +8,7 @@
 #include "host/column_type.h"
 #include "values/ascii.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 namespace {
 
 std::string_view option(const PgsinkOptions& options, std::string_view name, const char* fallback) {
@@ -43,4 +43,4 @@ ScanRequest request_for(const PgsinkForeignTable& table) {
   return request;
 }
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

@@ -8,7 +8,7 @@
 #include "shim/fdw_core.h"
 
 // From the catalog's description of a foreign table to what the core works with.
-namespace pgsink {
+namespace pgsink::scan {
 
 // Throws for a server of kind postgres.
 Settings sqlite_settings(const PgsinkServer& server);
@@ -16,4 +16,4 @@ Settings sqlite_settings(const PgsinkServer& server);
 // Reads and returns every listed column.
 ScanRequest request_for(const PgsinkForeignTable& table);
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

@@ -8,7 +8,7 @@
 #include "host/column_type.h"
 #include "sqlite/reflect.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 namespace {
 
 // The import's own options are those that a foreign table takes, and are given to each.
@@ -94,4 +94,4 @@ std::vector<std::string> import_statements(const Settings& settings, const Impor
   return statements;
 }
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

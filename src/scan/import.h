@@ -6,7 +6,7 @@
 #include "config/plan.h"
 #include "config/settings.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 
 // The clauses of IMPORT FOREIGN SCHEMA.
 struct ImportRequest {
@@ -22,4 +22,4 @@ std::vector<std::string> import_statements(const Settings& settings, const Impor
 // `"name" type`, with the option that names the source column where it differs.
 std::string column_definition(const ColumnPlan& column);
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

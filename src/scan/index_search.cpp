@@ -4,7 +4,7 @@
 
 #include "base/quote.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 namespace {
 
 // SQLite limits the depth of an expression to 1000.
@@ -128,4 +128,4 @@ void add_view_ranges(SqlQuery& query, Table& view, const ScanRequest& request,
   }
 }
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

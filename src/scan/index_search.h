@@ -6,7 +6,7 @@
 #include "scan/sql_query.h"
 #include "scan/table.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 
 // A way to find, through one index, at least the rows that a scan's filters keep.
 class IndexSearch {
@@ -46,4 +46,4 @@ class IndexSearch {
 void add_view_ranges(SqlQuery& query, Table& view, const ScanRequest& request,
                      const Filters& filters);
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

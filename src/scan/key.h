@@ -9,7 +9,7 @@
 #include "values/datum.h"
 #include "values/type.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 
 // A converted value in a form that compares as PostgreSQL compares it (text: under collation "C").
 struct Key {
@@ -49,4 +49,4 @@ inline Key key_of(Datum datum, Type type) {
   return {static_cast<int64_t>(datum)};
 }
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

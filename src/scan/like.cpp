@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 namespace {
 
 constexpr char kAnyCharacter = '\0';
@@ -101,4 +101,4 @@ size_t LikePattern::Part::find_from(std::string_view text, size_t start) const {
   return kNoMatch;
 }
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-namespace pgsink {
+namespace pgsink::scan {
 
 // PostgreSQL's LIKE over UTF-8, under a deterministic collation. Only a pattern with _ needs the
 // text to be valid.
@@ -32,4 +32,4 @@ class LikePattern {
   std::vector<Part> parts_;
 };
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

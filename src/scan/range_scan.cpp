@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace pgsink {
+namespace pgsink::scan {
 namespace {
 
 // A piece is a few hundred microseconds of work, however dense the rowids or wide the rows.
@@ -112,4 +112,4 @@ void RangeScan::help(BatchReader& reader) {
   }
 }
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

@@ -10,7 +10,7 @@
 #include "base/worker.h"
 #include "scan/batch_reader.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 
 // Reads a set of rowids piece by piece and returns the batches in rowid order. With a helper, two
 // threads share the pieces: the caller reads one whenever the next batch is not ready.
@@ -65,4 +65,4 @@ class RangeScan {
   std::optional<Worker> helper_;
 };
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

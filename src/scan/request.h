@@ -6,7 +6,7 @@
 
 #include "values/type.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 
 struct ScanColumn {
   std::string name;  // of the foreign table's column
@@ -40,4 +40,4 @@ struct ScanRequest {
   size_t rows_wanted = 0;  // a guess at where the query stops; 0 if it reads all
 };
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace pgsink {
+namespace pgsink::scan {
 namespace {
 
 constexpr uint64_t kJoinedGap = 3;
@@ -91,4 +91,4 @@ RowidSet RowidSet::take(uint64_t count, bool descending) {
   return taken;
 }
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

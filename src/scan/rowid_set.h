@@ -4,7 +4,7 @@
 #include <deque>
 #include <vector>
 
-namespace pgsink {
+namespace pgsink::scan {
 
 // Both ends are included.
 struct RowidRange {
@@ -40,4 +40,4 @@ class RowidSet {
   std::deque<RowidRange> ranges_;  // ascending and apart
 };
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

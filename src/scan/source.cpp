@@ -2,7 +2,7 @@
 
 #include "scan/sql_query.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 
 Snapshot& Source::snapshot() {
   if (!snapshot_) {
@@ -33,4 +33,4 @@ Source& StatementScope::source(const std::string& path) {
   return sources_.try_emplace(real_path(path), path).first->second;
 }
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

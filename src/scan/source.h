@@ -8,7 +8,7 @@
 
 #include "sqlite/snapshot.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 
 // One file as one statement sees it. It is opened when first read.
 class Source {
@@ -58,4 +58,4 @@ class StatementScope {
   bool warned_ = false;
 };
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

@@ -3,7 +3,7 @@
 #include "base/quote.h"
 #include "values/convert.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 namespace {
 
 constexpr const char* kFilterTag = "pgsink";
@@ -129,4 +129,4 @@ uint32_t QueryRunner::pages_seen() const {
   return pages;
 }
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

@@ -10,7 +10,7 @@
 #include "scan/stored_range.h"
 #include "sqlite/statement.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 
 // A query for SQLite. Values are always parameters, and filters must outlive its run.
 class SqlQuery {
@@ -62,4 +62,4 @@ class QueryRunner {
   std::map<std::string, std::unique_ptr<Statement>> prepared_;
 };
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

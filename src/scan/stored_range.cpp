@@ -7,7 +7,7 @@
 #include "values/text.h"
 #include "values/time.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 namespace {
 
 using Form = StoredRange::Form;
@@ -195,4 +195,4 @@ std::optional<Ranges> stored_ranges(const ColumnFilter& filter, Affinity affinit
   return std::nullopt;
 }
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

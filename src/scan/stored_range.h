@@ -10,7 +10,7 @@
 // An index holds values as SQLite stores and sorts them: NULL, numbers, text, BLOBs. Any column can
 // hold any of these, so one converted value has many stored forms, and a row that a search misses
 // is lost to the query. This is the one place that knows where they all lie.
-namespace pgsink {
+namespace pgsink::scan {
 
 // What SQLite does to a value on its way into the column. Unknown stands for none, too.
 enum class Affinity : uint8_t { Numeric, Text, Unknown };
@@ -39,4 +39,4 @@ struct StoredRange {
 std::optional<std::vector<StoredRange>> stored_ranges(const ColumnFilter& filter, Affinity affinity,
                                                       bool file_is_utf8);
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

@@ -9,7 +9,7 @@
 #include "scan/source.h"
 #include "sqlite/statement.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -111,4 +111,4 @@ Survey survey(const std::string& path, const ScanRequest& request) {
       .first->second.survey;
 }
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

@@ -7,7 +7,7 @@
 #include "scan/table.h"
 #include "shim/fdw_core.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 
 // What the planner needs to know. It may be out of date: a scan looks again.
 struct Survey {
@@ -17,4 +17,4 @@ struct Survey {
 
 Survey survey(const std::string& path, const ScanRequest& request);
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

@@ -9,7 +9,7 @@
 #include "sqlite/statement.h"
 #include "values/ascii.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 namespace {
 
 constexpr const char* kDriftHint = "pgsink_doctor() gives the statement that mends the table.";
@@ -175,4 +175,4 @@ bool has_column(const SourceTable& table, std::string_view column) {
          (!table.rowid_name.empty() && ascii::is_one_of(column, {"rowid", "_rowid_", "oid"}));
 }
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

@@ -12,7 +12,7 @@
 #include "sqlite/schema.h"
 #include "sqlite/snapshot.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 
 struct IndexColumn {
   std::string name;  // empty for an expression
@@ -83,4 +83,4 @@ class Table {
   std::optional<RowEstimate> rows_;
 };
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

@@ -6,7 +6,7 @@
 #include "base/quote.h"
 #include "values/convert.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 namespace {
 
 // Batches start small and grow, since a query may stop at any row.
@@ -133,4 +133,4 @@ Error TableScan::refusal(const ValueProblem& problem) {
           "Redeclare the column as text, or set the foreign table's option on_error to 'null'."};
 }
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

@@ -9,7 +9,7 @@
 #include "scan/range_scan.h"
 #include "scan/source.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 
 // The rows of one table that pass a set of filters, in batches.
 class TableScan {
@@ -64,4 +64,4 @@ class TableScan {
   uint64_t pages_ = 0;
 };
 
-}  // namespace pgsink
+}  // namespace pgsink::scan

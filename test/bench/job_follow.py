@@ -11,7 +11,7 @@ from workload import Apiary, LiveWriter
 
 from .frame import job
 from .loads import follow_until_current
-from .timer import private_megabytes
+from .timer import Timer, private_megabytes
 
 COMMITS_A_SECOND = 100
 POLL_SECONDS = 0.0005
@@ -76,7 +76,11 @@ def following(bench, times=1):
     apiary = bench.apiary(writable=True, times=times)
     db = bench.enter_context(bench.cluster().database())
     db.create_server("apiary", database=apiary.path)
-    db.execute("SELECT pgsink_sync('apiary')")
+    with (timer := Timer()).watch(db.pid):
+        db.execute("SELECT pgsink_sync('apiary')")
+    if times > 1:
+        bench.figures(f"First load of {times} times the history", ("Time", timer.seconds, "s"),
+                      ("Private memory", timer.megabytes, "MB", 128))
     db.execute("VACUUM ANALYZE")
     db.execute("CHECKPOINT")
     os.sync()

@@ -95,11 +95,13 @@ class Loads:
 
 
 def follow_until_current(db, timer=None):
+    """Returns the follower's pid once its own first pass is over."""
+    before = db.value("SELECT last_pass_at FROM pgsink_status")
     db.execute("SELECT pgsink_follow('apiary')")
     while True:
         (status,) = db.records("SELECT pid, last_pass_at, last_error FROM pgsink_status")
         assert not status.last_error, status.last_error
-        if status.last_pass_at:
+        if status.last_pass_at != before:
             return status.pid
         if timer:
             timer.watch(status.pid)

@@ -7,7 +7,7 @@
 #include "scan/like.h"
 #include "scan/rowid_set.h"
 
-namespace pgsink {
+namespace pgsink::scan {
 namespace {
 
 using Characters = std::vector<std::string_view>;
@@ -95,4 +95,4 @@ TEST(RowidSet, SpansAllSixtyFourBits) {
 }
 
 }  // namespace
-}  // namespace pgsink
+}  // namespace pgsink::scan
