@@ -1,6 +1,7 @@
 // Looks types up, and finishes values that the core cannot build alone.
 #include "shim/shim.h"
 
+#include "access/htup_details.h"
 #include "catalog/pg_type.h"
 #include "fmgr.h"
 #include "parser/parse_coerce.h"
