@@ -28,6 +28,15 @@ def test_every_lack_is_listed_with_its_fix_and_nothing_is_made(db, new_cluster):
     assert capture.made_on_source() == ([], [])
 
 
+def test_a_member_of_a_providers_replication_role_is_not_told_to_get_the_attribute(db, new_cluster):
+    source = new_cluster({**SOURCE_SETTINGS, "max_wal_senders": 0}, tcp=True).connect()
+    source.execute(f"{PLAIN}; CREATE ROLE rds_replication; CREATE ROLE app LOGIN;"
+                   " GRANT rds_replication TO app; GRANT CREATE ON DATABASE postgres TO app;"
+                   " ALTER TABLE t OWNER TO app")
+    (lack,) = Capture(db, source).create(user="app").doctor()
+    assert "max_wal_senders" in lack
+
+
 @pytest.mark.parametrize("ddl, culprit", [
     ("CREATE TABLE t (id int)", "public.t"),
     (PLAIN + "; ALTER TABLE t REPLICA IDENTITY NOTHING", "public.t"),
