@@ -8,9 +8,13 @@
 namespace pgsink {
 
 namespace sqlstate {
+inline constexpr std::string_view kWarning = "01000";
+inline constexpr std::string_view kConnectionFailure = "08006";
 inline constexpr std::string_view kFeatureNotSupported = "0A000";
 inline constexpr std::string_view kDataException = "22000";
 inline constexpr std::string_view kInvalidParameter = "22023";
+inline constexpr std::string_view kForeignKeyViolation = "23503";
+inline constexpr std::string_view kUniqueViolation = "23505";
 inline constexpr std::string_view kReadOnlyTransaction = "25006";
 inline constexpr std::string_view kSerializationFailure = "40001";
 inline constexpr std::string_view kInsufficientPrivilege = "42501";

@@ -69,6 +69,14 @@ std::optional<std::string_view> schema_problem(std::string_view name) {
   return name_problem(name);
 }
 
+void check_schema_name(const Settings& settings, Findings& findings) {
+  const auto problem = schema_problem(settings.schema);
+  if (!problem) return;
+  findings.push_back({Severity::Error, "",
+                      fmt::format("the target schema's name \"{}\" {}", settings.schema, *problem),
+                      "Name another in the server's option schema."});
+}
+
 std::string fold_case(std::string_view name) {
   std::string folded(name);
   std::ranges::transform(folded, folded.begin(), ascii::lower);

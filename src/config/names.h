@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/finding.h"
 #include "config/settings.h"
 
 // What a source's tables and columns are called in PostgreSQL. A new name depends on the old one
@@ -27,6 +28,8 @@ std::string target_table_name(std::string_view source_name, const Settings& sett
 // Why PostgreSQL cannot take a name that the user chose, as the end of a sentence.
 std::optional<std::string_view> name_problem(std::string_view name);
 std::optional<std::string_view> schema_problem(std::string_view name);
+// The schema's name defaults to the server's, which no validator has seen.
+void check_schema_name(const Settings& settings, Findings& findings);
 
 std::string fold_case(std::string_view name);
 

@@ -78,10 +78,7 @@ class Planner {
   Plan run() {
     plan_.findings = config_.findings;
     if (has_error(plan_.findings)) return std::move(plan_);
-    if (const auto problem = schema_problem(settings_.schema)) {
-      fail(fmt::format("the target schema's name \"{}\" {}", settings_.schema, *problem),
-           "Name another in the server's option schema.");
-    }
+    check_schema_name(settings_, plan_.findings);
     if (is_apiary()) note_absent_tables();
     for (const SourceTable& table : schema_.tables) add_table(table);
     check_listed_tables();

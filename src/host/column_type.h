@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "host/rows.h"
 #include "host/session.h"
 #include "values/datum.h"
 #include "values/type.h"
@@ -30,6 +31,11 @@ class ColumnType {
     const char* start =
         type_.by_value ? reinterpret_cast<const char*>(&value) : datum_pointer(value);
     return {start, static_cast<size_t>(type_.length)};
+  }
+  // Two NULLs are the same too.
+  bool same(RowView a, RowView b, size_t column) const {
+    if (a.nulls[column] || b.nulls[column]) return a.nulls[column] == b.nulls[column];
+    return bytes(a.values[column]) == bytes(b.values[column]);
   }
   Datum copy(Datum value, Arena& arena) const;
 

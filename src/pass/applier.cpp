@@ -114,10 +114,7 @@ void Applier::compare_row(const Batch& batch, uint32_t row, RowView stored) {
   const RowFacts& facts = batch.facts[row];
   const RowView wanted = batch.rows[row];
   const auto differs = [&](size_t column) {
-    if (wanted.nulls[column] || stored.nulls[column])
-      return wanted.nulls[column] != stored.nulls[column];
-    const ColumnType& type = table_.type(column);
-    return type.bytes(wanted.values[column]) != type.bytes(stored.values[column]);
+    return !table_.type(column).same(wanted, stored, column);
   };
   // Equal but spelled otherwise, as 'a' and 'A' can be: in SQLite, that is another row's key.
   if (!all_or_nothing && std::ranges::any_of(table_.plan().key, differs)) return;

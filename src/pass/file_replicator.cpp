@@ -97,12 +97,13 @@ std::unique_ptr<Pacer> FileReplicator::pacer() {
   return std::make_unique<FilePacer>(server_.settings, *this);
 }
 
-PassResult FileReplicator::pass(const Target& target, SourceState& state,
+void FileReplicator::forget_target() {
+  recent_rows_.clear();
+  background_.reset();
+}
+
+PassResult FileReplicator::pass(const Target& target, SourceState& /*state*/,
                                 const PassRequest& request) {
-  if (std::exchange(passes_known_, state.passes_total + 1) != state.passes_total) {
-    recent_rows_.clear();
-    background_.reset();
-  }
   const TableStates states = read_table_states(target);
   // Whatever we wait for while the snapshot is open, the owner's WAL grows.
   for (const auto& [table, table_state] : states) {
@@ -124,8 +125,7 @@ PassResult FileReplicator::pass(const Target& target, SourceState& state,
       return result;
     } catch (const SourceChanged&) {
       if (opened.snapshot != nullptr) overtaken = std::move(opened.snapshot);
-      recent_rows_.clear();
-      background_.reset();
+      forget_target();
       if (attempt == kAttempts) throw;
     } catch (const ArchiveConflict& conflict) {
       throw replaced_error(server_, conflict.message);

@@ -20,6 +20,7 @@ class FileReplicator : public Replicator {
   Plan plan() override;
   void examine(const Target& target, const Plan& plan, Findings& findings) override;
   PassResult pass(const Target& target, SourceState& state, const PassRequest& request) override;
+  void forget_target() override;
   void release(const Target&, SourceState&) override {}  // nothing is ever made beside the file
   std::unique_ptr<Pacer> pacer() override;
 
@@ -49,7 +50,6 @@ class FileReplicator : public Replicator {
   Plan plan_;
 
   // These hold only while no other session has run a pass.
-  int64_t passes_known_ = -1;
   std::map<std::string, RowHashes> recent_rows_;
   std::unique_ptr<BackgroundSurvey> background_;
   bool wants_survey_ = false;

@@ -64,6 +64,9 @@ PassResult run_pass(const Target& target, SourceState& state, Replicator& replic
   if (!request.dry_run) require_not_stopped(target.server(), state);
   const Instant started = current_instant();
   const Clock::time_point start = Clock::now();
+  if (std::exchange(replicator.passes_known, state.passes_total + 1) != state.passes_total) {
+    replicator.forget_target();
+  }
   PassResult result = replicator.pass(target, state, request);
   result.elapsed = std::chrono::duration_cast<std::chrono::microseconds>(Clock::now() - start);
   if (!request.dry_run) record(target, state, request, result, started);

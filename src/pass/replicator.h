@@ -41,11 +41,17 @@ class Replicator {
   // The caller holds `state`, and stores it afterwards.
   virtual PassResult pass(const Target& target, SourceState& state, const PassRequest& request) = 0;
 
+  // Drops what it remembers of the target, to which another session's pass may have written.
+  virtual void forget_target() = 0;
+
   // Drops what pgsink has made on the source, for pgsink_stop and pgsink_reload.
   virtual void release(const Target& target, SourceState& state) = 0;
 
   // Tells a follower when to run which pass. It must not outlive this object.
   virtual std::unique_ptr<Pacer> pacer() = 0;
+
+  // For run_pass: the server's count of passes after the last one that this object ran.
+  std::optional<int64_t> passes_known;
 };
 
 // Connects to nothing yet. The server must outlive the result.

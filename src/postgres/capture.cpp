@@ -136,12 +136,7 @@ Capture plan_capture(Connection& source, const Settings& settings, const std::st
   const Config config = parse_config(settings.config, settings.kind);
   config.require_valid();
   Capture capture{.findings = config.findings};
-  if (const auto problem = schema_problem(settings.schema)) {
-    capture.findings.push_back(
-        {Severity::Error, "",
-         fmt::format("the target schema's name \"{}\" {}", settings.schema, *problem),
-         "Name another in the server's option schema."});
-  }
+  check_schema_name(settings, capture.findings);
   std::vector<std::string> names;
   for (const TableConfig& own : config.tables) {
     if (config.is_enabled(&own)) names.push_back(own.name);

@@ -92,7 +92,7 @@ void CapturePass::read_source() {
 void CapturePass::survey() {
   read_source();
   if (const auto warning = link_.slot().retention_warning(status_.value())) {
-    host::warn({"01000", warning->message, warning->hint});
+    host::warn({sqlstate::kWarning, warning->message, warning->hint});
   }
   const Server& server = link_.server;
   const Capture& capture = link_.capture.value();

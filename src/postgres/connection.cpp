@@ -17,7 +17,6 @@ using Clock = std::chrono::steady_clock;
 using Result = std::unique_ptr<PGresult, decltype(&PQclear)>;
 
 constexpr std::string_view kCannotConnect = "08001";
-constexpr std::string_view kConnectionLost = "08006";
 constexpr auto kConnectTimeout = 15s;
 constexpr auto kCleanUpTimeout = 5s;
 
@@ -88,8 +87,8 @@ SourceError error_of(const PGresult* result, const std::string& server) {
   const auto field = [&](int code) { return clean(PQresultErrorField(result, code)); };
   std::string code = field(PG_DIAG_SQLSTATE);
   // A cancel over there is not one of our caller's.
-  if (code.size() != kConnectionLost.size() || code == sqlstate::kQueryCanceled) {
-    code = kConnectionLost;
+  if (code.size() != sqlstate::kConnectionFailure.size() || code == sqlstate::kQueryCanceled) {
+    code = sqlstate::kConnectionFailure;
   }
   const std::string cause = field(PG_DIAG_MESSAGE_PRIMARY);
   return {code,
@@ -146,7 +145,7 @@ int Connection::source_pid() const { return PQbackendPID(connection_.get()); }
 int Connection::descriptor() const { return PQsocket(connection_.get()); }
 
 void Connection::fail() const {
-  throw SourceError(kConnectionLost,
+  throw SourceError(sqlstate::kConnectionFailure,
                     fmt::format("lost the connection to the source of server \"{}\"", server_),
                     "Try again once the source is back.", clean(PQerrorMessage(connection_.get())));
 }

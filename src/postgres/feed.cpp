@@ -166,7 +166,8 @@ std::optional<std::string_view> Feed::next_of_stream() {
     if (in.read<char>() != 0) send_status(0, false);
   }
   if (!source_.is_copying()) {
-    throw SourceError("08006", "the source ended the stream", "Try again once the source is back.");
+    throw SourceError(sqlstate::kConnectionFailure, "the source ended the stream",
+                      "Try again once the source is back.");
   }
   return std::nullopt;
 }

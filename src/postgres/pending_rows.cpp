@@ -49,13 +49,8 @@ bool PendingRows::can_overwrite(size_t earlier, size_t row) {
     return false;
   }
   if (!constrained_) constrained_ = table_.constrained_columns();
-  const RowView before = batch_.rows[earlier];
-  const RowView after = batch_.rows[row];
   return std::ranges::all_of(*constrained_, [&](size_t column) {
-    const ColumnType& type = table_.type(column);
-    if (before.nulls[column] || after.nulls[column])
-      return before.nulls[column] == after.nulls[column];
-    return type.bytes(before.values[column]) == type.bytes(after.values[column]);
+    return table_.type(column).same(batch_.rows[earlier], batch_.rows[row], column);
   });
 }
 

@@ -10,7 +10,6 @@ namespace {
 using Kind = Message::Kind;
 
 constexpr size_t kMostPendingBytes = size_t{16} << 20;
-constexpr std::string_view kForeignKeyViolation = "23503";
 
 }  // namespace
 
@@ -121,7 +120,7 @@ void Replay::truncate(const std::vector<uint32_t>& oids) {
       host::subtransaction([&] { stream->truncate(); });
       return true;
     } catch (const HostError& error) {
-      if (error.sqlstate != kForeignKeyViolation) throw;
+      if (error.sqlstate != sqlstate::kForeignKeyViolation) throw;
       return false;
     }
   };

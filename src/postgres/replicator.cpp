@@ -61,7 +61,6 @@ class PostgresReplicator : public Replicator {
     if (request.dry_run) return verify(target, request);
     // A sender that goes unheard holds up its server's shutdown, and then gives up on us.
     if (link_.following && host::session().lock_timeout_ms == 0) host::set("lock_timeout", "30s");
-    if (std::exchange(passes_known_, state.passes_total + 1) != state.passes_total) link_.forget();
 
     Lessons lessons;
     for (int restarts = 0;; link_.forget()) {
@@ -87,6 +86,8 @@ class PostgresReplicator : public Replicator {
       }
     }
   }
+
+  void forget_target() override { link_.forget(); }
 
   void release(const Target& /*target*/, SourceState& state) override {
     try {
@@ -153,7 +154,6 @@ class PostgresReplicator : public Replicator {
 
   Link link_;
   Capture capture_;  // as plan() has found it
-  int64_t passes_known_ = -1;
 };
 
 }  // namespace

@@ -150,7 +150,7 @@ Tally copy_table(Snapshot& snapshot, const CapturedTable& captured, TargetTable&
   } catch (const HostError& error) {
     if (!is_refusal(error)) throw;
     const Error refused = refusal(captured, "a row of the load", error);
-    const bool collides = error.sqlstate == "23505" || error.sqlstate == "23P01";
+    const bool collides = error.sqlstate == sqlstate::kUniqueViolation || error.sqlstate == "23P01";
     if (collides && could_start_over) throw Collision(refused, captured.source.oid);
     throw Error(refused);
   }

@@ -135,14 +135,12 @@ void TargetTable::check_constraints_at_once() const {
 
 bool TargetTable::is_fault_of_row(const HostError& error) const {
   constexpr std::string_view kNotNullViolation = "23502";
-  constexpr std::string_view kUniqueViolation = "23505";
   constexpr std::string_view kCheckViolation = "23514";
-  constexpr std::string_view kForeignKeyViolation = "23503";
   constexpr std::string_view kSequenceExhausted = "2200H";
   // A trigger's write to another table. Names can be compared only in UTF-8.
   const bool elsewhere = !error.table.empty() && error.table != plan_.name &&
                          host::session().utf8 && !relation_.has_children &&
-                         error.sqlstate != kForeignKeyViolation;
+                         error.sqlstate != sqlstate::kForeignKeyViolation;
   if (elsewhere || error.sqlstate == kSequenceExhausted) return false;
   if (error.sqlstate == kNotNullViolation && !error.column.empty()) {
     // No row can fill a column that is not replicated.
@@ -151,7 +149,7 @@ bool TargetTable::is_fault_of_row(const HostError& error) const {
   // Without a constraint's name, it is a missing partition.
   if (error.sqlstate == kCheckViolation) return !error.constraint.empty();
   // A policy has hidden the row that is already there.
-  if (error.sqlstate == kUniqueViolation && relation_.row_security) {
+  if (error.sqlstate == sqlstate::kUniqueViolation && relation_.row_security) {
     return !error.constraint.ends_with("_pkey");
   }
   return error.sqlstate.starts_with("22") || error.sqlstate.starts_with("23") ||
