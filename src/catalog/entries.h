@@ -45,6 +45,7 @@ struct CatalogEntry {
   Names json_once_text;  // JSON too, but text in a target that the Go pgsink made
   Names secrets;         // replicated only if include_columns names them
   Names expected;        // other times and large texts; doctor warns when one is gone
+  Names optional;        // columns that a source may lack, and a config may still exclude
   Names identity;        // see TablePlan
   Names content;
 };

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "catalog/drift.h"
 #include "config/config.h"
+#include "config/exclusions.h"
 #include "config/names.h"
 #include "config/spelling.h"
 #include "config/table_plan.h"
@@ -68,6 +69,38 @@ bool can_replicate(const TableScope& scope) {
   return false;
 }
 
+// An error, since the table that was meant would be copied without its rules.
+void check_listing(const Settings& settings, const TableConfig& own, const SourceSchema& schema,
+                   Findings& findings) {
+  if (schema.find(own.name) != nullptr) return;
+  if (settings.kind == Kind::Apiary && find_apiary_table(own.name) != nullptr) return;
+  findings.push_back({Severity::Error, "",
+                      own.place.say(fmt::format("the source has no table \"{}\"", own.name)),
+                      suggest(own.name, names_of(schema.tables))});
+}
+
+template <typename Plans>
+void check_default_exclusions(const Settings& settings, const Config& config,
+                              const SourceSchema& schema, const Plans& plans, Findings& findings) {
+  if (config.defaults.exclude_columns.empty()) return;
+  ExclusionCheck check;
+  for (const SourceTable& table : schema.tables) check.allow(names_of(table.columns));
+  if (settings.kind == Kind::Apiary) {
+    for (const CatalogEntry& entry : apiary_catalog()) check.allow(entry);
+  }
+  for (const auto& plan : plans) check.note_copied(plan.columns);
+  check.run(config.defaults.exclude_columns, "", findings);
+}
+
+// The source's names may be any bytes.
+void repair_texts(Findings& findings) {
+  for (Finding& finding : findings) {
+    for (std::string* text : {&finding.table, &finding.message, &finding.hint}) {
+      if (!is_clean_text(*text)) *text = repair_text(*text);
+    }
+  }
+}
+
 class Planner {
  public:
   Planner(const Settings& settings, const SourceSchema& schema)
@@ -81,8 +114,9 @@ class Planner {
     check_schema_name(settings_, plan_.findings);
     if (is_apiary()) note_absent_tables();
     for (const SourceTable& table : schema_.tables) add_table(table);
-    check_listed_tables();
-    check_global_exclusions();
+    for (const TableConfig& own : config_.tables)
+      check_listing(settings_, own, schema_, plan_.findings);
+    check_default_exclusions(settings_, config_, schema_, plan_.tables, plan_.findings);
     check_selection();
     return std::move(plan_);
   }
@@ -92,8 +126,8 @@ class Planner {
 
   void add(Findings findings) { std::ranges::move(findings, std::back_inserter(plan_.findings)); }
 
-  void fail(std::string message, std::string hint, Severity severity = Severity::Error) {
-    plan_.findings.push_back({severity, "", std::move(message), std::move(hint)});
+  void fail(std::string message, std::string hint) {
+    plan_.findings.push_back({Severity::Error, "", std::move(message), std::move(hint)});
   }
 
   void note_absent_tables() {
@@ -131,30 +165,6 @@ class Planner {
     add(std::move(drift));
   }
 
-  // An error, since the table that was meant would be replicated without its rules.
-  void check_listed_tables() {
-    for (const TableConfig& table : config_.tables) {
-      if (schema_.find(table.name) != nullptr) continue;
-      if (is_apiary() && find_apiary_table(table.name) != nullptr) continue;
-      fail(table.place.say(fmt::format("the source has no table \"{}\"", table.name)),
-           suggest(table.name, names_of(schema_.tables)));
-    }
-  }
-
-  void check_global_exclusions() {
-    for (const Named& excluded : config_.defaults.exclude_columns) {
-      const auto has_it = [&](const SourceTable& table) { return table.find(excluded.name); };
-      if (std::ranges::any_of(schema_.tables, has_it)) continue;
-      std::vector<std::string_view> columns;
-      for (const SourceTable& table : schema_.tables) {
-        std::ranges::copy(names_of(table.columns), std::back_inserter(columns));
-      }
-      fail(excluded.place.say(fmt::format("no table has a column \"{}\"", excluded.name)),
-           nearest(excluded.name, columns) ? suggest(excluded.name, columns) : "Check the name.",
-           Severity::Warning);
-    }
-  }
-
   void check_selection() {
     const auto is_enabled = [&](const TableConfig& table) { return config_.is_enabled(&table); };
     if (plan_.tables.empty() && has_disabled_table_ &&
@@ -183,27 +193,30 @@ void Plan::require_usable() const {
 
 Plan make_plan(const Settings& settings, const SourceSchema& schema) {
   Plan plan = Planner(settings, schema).run();
-  // The source's names may be any bytes.
-  for (Finding& finding : plan.findings) {
-    for (std::string* text : {&finding.table, &finding.message, &finding.hint}) {
-      if (!is_clean_text(*text)) *text = repair_text(*text);
-    }
-  }
+  repair_texts(plan.findings);
   return plan;
 }
 
-std::vector<ImportPlan> make_import_plans(const Settings& settings, const SourceSchema& schema) {
+ImportPlans make_import_plans(const Settings& settings, const SourceSchema& schema) {
   const Config config = parse_config(settings.config, settings.kind);
   config.require_valid();
+  ImportPlans plans;
   Findings for_doctor;
-  std::vector<ImportPlan> plans;
   for (const SourceTable& table : schema.tables) {
     if (!table.unreadable.empty()) continue;
     const TableConfig& own = listing_of(config, table);
     const CatalogEntry entry = entry_for(settings, own, table);
-    plans.push_back({target_table_name(table.name, settings), table.name,
-                     select_columns({settings, config, own, entry, table, for_doctor})});
+    auto columns = select_columns({settings, config, own, entry, table, for_doctor});
+    check_exclusions({settings, config, own, entry, table, plans.findings}, columns);
+    plans.tables.push_back(
+        {target_table_name(table.name, settings), table.name, std::move(columns)});
   }
+  for (const TableConfig& own : config.tables) {
+    if (own.include_columns.empty() && own.rules.exclude_columns.empty()) continue;
+    check_listing(settings, own, schema, plans.findings);
+  }
+  check_default_exclusions(settings, config, schema, plans.tables, plans.findings);
+  repair_texts(plans.findings);
   return plans;
 }
 

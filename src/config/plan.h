@@ -96,7 +96,12 @@ struct ImportPlan {
   std::vector<ColumnPlan> columns;
 };
 
-// One for each readable table and view. Throws where the config does not parse.
-std::vector<ImportPlan> make_import_plans(const Settings& settings, const SourceSchema& schema);
+struct ImportPlans {
+  std::vector<ImportPlan> tables;  // each readable table and view
+  Findings findings;               // with an error, a column that was meant to stay out is in
+};
+
+// Throws where the config does not parse.
+ImportPlans make_import_plans(const Settings& settings, const SourceSchema& schema);
 
 }  // namespace pgsink

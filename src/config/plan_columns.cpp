@@ -4,7 +4,9 @@
 #include <map>
 
 #include "base/arena.h"
+#include "config/exclusions.h"
 #include "config/names.h"
+#include "config/plan_lookup.h"
 #include "config/spelling.h"
 #include "config/table_plan.h"
 #include "values/convert.h"
@@ -78,7 +80,7 @@ TemplatePart resolve_piece(const TableScope& scope, const Piece& piece,
     throw Error(sqlstate::kUndefinedColumn, fmt::format("${{row.{}}} names no column", piece.text),
                 suggest(piece.text, names_of(scope.source.columns)));
   }
-  if (const auto position = position_of(columns, column->name)) return {Form::Row, "", *position};
+  if (const auto position = column_index(columns, column->name)) return {Form::Row, "", *position};
   throw Error(sqlstate::kUndefinedColumn,
               fmt::format("${{row.{}}} names a column that is not replicated", piece.text),
               "An excluded column must reach PostgreSQL nowhere. Include it, or remove the field.");
@@ -134,20 +136,12 @@ bool restates_instance_column(const TableScope& scope, const ExtraField& extra,
 
 }  // namespace
 
-std::optional<size_t> position_of(const std::vector<ColumnPlan>& columns, std::string_view name) {
-  for (size_t i = 0; i < columns.size(); ++i) {
-    if (columns[i].origin == Origin::Source && columns[i].source_name == name) return i;
-  }
-  return std::nullopt;
-}
-
 std::vector<ColumnPlan> select_columns(const TableScope& scope) {
   Columns selected = included_columns(scope);
-  for (const Named& named : scope.config.defaults.exclude_columns) {
-    std::erase(selected, find_by_name(scope.source.columns, named.name));
-  }
-  for (const Named& named : scope.own.rules.exclude_columns) {
-    std::erase(selected, scope.column(named, Severity::Warning));
+  for (const Rules* rules : {&scope.config.defaults, &scope.own.rules}) {
+    for (const Named& named : rules->exclude_columns) {
+      std::erase(selected, find_by_name(scope.source.columns, named.name));
+    }
   }
   const auto types = overridden_types(scope);
   std::vector<ColumnPlan> columns;
@@ -161,6 +155,15 @@ std::vector<ColumnPlan> select_columns(const TableScope& scope) {
                        .text_will_do = type.text_will_do});
   }
   return columns;
+}
+
+void check_exclusions(const TableScope& scope, const std::vector<ColumnPlan>& columns) {
+  if (scope.own.rules.exclude_columns.empty()) return;
+  ExclusionCheck check;
+  check.allow(names_of(scope.source.columns));
+  check.allow(scope.entry);
+  check.note_copied(columns);
+  check.run(scope.own.rules.exclude_columns, scope.source.name, scope.findings);
 }
 
 void add_extra_fields(const TableScope& scope, std::vector<ColumnPlan>& columns) {

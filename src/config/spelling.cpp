@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/join.h"
 #include "sqlite/schema.h"
 
 namespace pgsink {
@@ -33,6 +34,41 @@ size_t edit_distance(std::string_view a, std::string_view b) {
     }
   }
   return row(a.size())[b.size()];
+}
+
+using Words = std::vector<std::string>;
+
+// "runs.inputPrompt" is runs, input, Prompt.
+Words words_of(std::string_view name) {
+  Words words(1);
+  char previous = 0;
+  for (const char c : name) {
+    const bool is_joint = !ascii::is_letter(c) && !ascii::is_digit(c) && (c & 0x80) == 0;
+    const bool is_hump = ascii::lower(c) != c && previous >= 'a' && previous <= 'z';
+    if (is_joint || is_hump) words.emplace_back();
+    if (!is_joint) words.back() += c;
+    previous = c;
+  }
+  std::erase(words, "");
+  return words;
+}
+
+// Whether some words in a row of `whole` spell `part`, with one slip if that is long enough.
+bool has_part(const Words& whole, const Words& part) {
+  constexpr size_t kShortestPart = 3;  // "id" is in too many names
+  constexpr size_t kShortestWithSlip = 5;
+  const std::string wanted = join(part, "");
+  if (wanted.size() < kShortestPart || wanted.size() >= kLongestCompared) return false;
+  const size_t slips = wanted.size() >= kShortestWithSlip ? 1 : 0;
+  for (auto first = whole.begin(); first != whole.end(); ++first) {
+    std::string run;
+    for (const std::string& word : std::span(first, whole.end())) {
+      run += word;
+      if (run.size() > wanted.size() + slips) break;
+      if (run.size() + slips >= wanted.size() && edit_distance(run, wanted) <= slips) return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace
@@ -70,6 +106,19 @@ std::optional<std::string_view> nearest(std::string_view word, Choices choices) 
     }
   }
   return best;
+}
+
+std::optional<std::string_view> resembling(std::string_view word, Choices choices) {
+  // One letter is a slip away from every other.
+  if (const auto near = word.size() > 1 ? nearest(word, choices) : std::nullopt) return near;
+  const Words typed = words_of(word);
+  std::optional<std::string_view> longest;
+  for (const std::string_view choice : choices) {
+    const Words words = words_of(choice);
+    if (has_part(words, typed)) return choice;
+    if (choice.size() > longest.value_or("").size() && has_part(typed, words)) longest = choice;
+  }
+  return longest;
 }
 
 std::string suggest(std::string_view word, Choices choices) {

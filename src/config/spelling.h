@@ -27,6 +27,10 @@ std::optional<bool> parse_switch(std::string_view word);
 // The choice within a few typing mistakes of `word`, if there is one.
 std::optional<std::string_view> nearest(std::string_view word, Choices choices);
 
+// Goes further than nearest(): also a choice that has the word among its own, or the other way
+// round, however words are joined. "prompt" and "runs.inputPrompt" both resemble "input_prompt".
+std::optional<std::string_view> resembling(std::string_view word, Choices choices);
+
 // A hint for a word that is none of the choices: the nearest one, or else all of them.
 std::string suggest(std::string_view word, Choices choices);
 

@@ -7,6 +7,7 @@
 
 #include "base/limits.h"
 #include "config/names.h"
+#include "config/plan_lookup.h"
 #include "config/spelling.h"
 #include "values/type.h"
 
@@ -34,7 +35,7 @@ std::optional<size_t> require_replicated(const TableScope& scope, const TablePla
                                          const std::string& name, std::string_view role) {
   const SourceColumn* column = find_by_name(scope.source.columns, name);
   if (column == nullptr) return std::nullopt;
-  const auto position = position_of(plan.columns, column->name);
+  const auto position = column_index(plan, column->name);
   if (!position) {
     scope.report(Severity::Error, fmt::format("{} column \"{}\" cannot be left out", role, name),
                  "Take it out of exclude_columns, and name it in include_columns if there is one.");
@@ -70,7 +71,7 @@ void plan_columns(const TableScope& scope, TablePlan& plan) {
   }
   std::ranges::move(select_columns(scope), std::back_inserter(plan.columns));
   for (const SourceColumn& column : scope.source.columns) {
-    if (position_of(plan.columns, column.name)) continue;
+    if (column_index(plan, column.name)) continue;
     plan.excluded.push_back(target_column_name(column.name, settings));
   }
   add_extra_fields(scope, plan.columns);
@@ -202,6 +203,7 @@ TablePlan plan_table(const TableScope& scope) {
   }
   plan_columns(scope, plan);
   check_columns(scope, plan);
+  check_exclusions(scope, plan.columns);
   plan_selector(scope, plan);
   if (scope.source.autoincrement) {
     plan.identity = live_names(scope, scope.entry.identity);

@@ -40,10 +40,8 @@ TablePlan plan_table(const TableScope& scope);
 
 // The parts of plan_table.
 std::vector<ColumnPlan> select_columns(const TableScope& scope);
+void check_exclusions(const TableScope& scope, const std::vector<ColumnPlan>& columns);
 std::vector<Filter> plan_filters(const TableScope& scope);
 void add_extra_fields(const TableScope& scope, std::vector<ColumnPlan>& columns);
-
-// Where the source's column `name`, spelled as the source spells it, stands in `columns`.
-std::optional<size_t> position_of(const std::vector<ColumnPlan>& columns, std::string_view name);
 
 }  // namespace pgsink

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "config/exclusions.h"
 #include "config/names.h"
 #include "config/plan_lookup.h"
+#include "config/spelling.h"
 #include "config/table_plan.h"
 #include "host/query.h"
 #include "postgres/admission.h"
@@ -89,12 +91,24 @@ void choose_reads(CapturedTable& table) {
 CapturedTable plan_one(const Settings& settings, const Config& config, const TableConfig& own,
                        const SourceRelation& relation, Findings& findings) {
   const SourceTable source = describe(relation);
-  const CatalogEntry entry = entry_for(settings, own, source);
+  CatalogEntry entry = entry_for(settings, own, source);
+  for (const Attribute& column : relation.columns) {
+    if (!column.published) entry.optional.push_back(column.name);
+  }
   const TableScope scope{settings, config, own, entry, source, findings};
   CapturedTable table{relation, plan_table(scope)};
   note_columns(scope, table);
   choose_reads(table);
   return table;
+}
+
+void check_default_exclusions(const Config& config, Capture& capture) {
+  ExclusionCheck check;
+  for (const CapturedTable& table : capture.tables) {
+    check.allow(names_of(table.source.columns));
+    check.note_copied(table.plan.columns);
+  }
+  check.run(config.defaults.exclude_columns, "", capture.findings);
 }
 
 void check_overlaps(Capture& capture) {
@@ -160,6 +174,7 @@ Capture plan_capture(Connection& source, const Settings& settings, const std::st
     }
   }
   std::ranges::sort(capture.tables, {}, [](const CapturedTable& table) { return table.plan.name; });
+  check_default_exclusions(config, capture);
   check_overlaps(capture);
   return capture;
 }

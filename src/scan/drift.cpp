@@ -89,7 +89,7 @@ Drift column_drift(const ForeignTable& table, const SourceTable& source, const I
 Findings foreign_table_drift(const Settings& settings, const SourceSchema& schema) {
   const std::vector<ForeignTable> tables = foreign_tables(settings.server);
   if (tables.empty()) return {};
-  const std::vector<ImportPlan> plans = make_import_plans(settings, schema);
+  const std::vector<ImportPlan> plans = make_import_plans(settings, schema).tables;
   Findings findings;
   for (const ForeignTable& table : tables) {
     const auto plan = std::find_if(plans.begin(), plans.end(), [&table](const ImportPlan& other) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/quote.h"
+#include "config/mistakes.h"
 #include "host/column_type.h"
 #include "sqlite/reflect.h"
 
@@ -81,7 +82,8 @@ std::vector<std::string> import_statements(const Settings& settings, const Impor
     Snapshot snapshot(settings.database);
     return reflect(snapshot);
   }();
-  const std::vector<ImportPlan> plans = make_import_plans(settings, *schema);
+  const auto [plans, findings] = make_import_plans(settings, *schema);
+  throw_errors(findings, sqlstate::kNotInPrerequisiteState, "the config");
   warn_of_missing(request, *schema, plans);
   std::vector<std::string> statements;
   for (const ImportPlan& plan : plans) {

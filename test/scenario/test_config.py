@@ -122,6 +122,37 @@ def test_an_excluded_column_reaches_postgresql_nowhere(db, apiary):
     assert not re.search(f"classified|{b'classified'.hex()}", dump(db))
 
 
+@pytest.mark.parametrize("config, meant", [
+    ("defaults: {exclude_columns: [input_promt]}", "input_prompt"),
+    ("tables: {step_runs: {exclude_columns: [prompt]}}", "input_prompt"),
+    ("tables: {step_runs: {exclude_columns: [output_text]}}", "output"),
+    ("tables: {step_run: {exclude_columns: [input_prompt]}}", "step_runs"),
+])
+def test_a_mistyped_exclusion_lets_nothing_out(replica, db, config, meant):
+    replica.alter(config=config)
+    importing = db.error("IMPORT FOREIGN SCHEMA main FROM SERVER apiary INTO public")
+    for refusal in (replica.error(), replica.error("backfill"), importing,
+                    *replica.findings("error")):
+        assert "line 1" in refusal.message and f'Did you mean "{meant}"?' in refusal.hint
+    assert replica.findings("error") and not replica.tables()
+
+
+def test_an_exclusion_may_name_a_column_of_any_release(db, folder):
+    columns = {}
+    for version in VERSIONS:
+        with Apiary(folder / f"{version}.db", version) as apiary:
+            for table, column in apiary.connection.execute(
+                    "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"
+                    " WHERE t.type = 'table' AND t.name <> 'sqlite_sequence'"):
+                columns.setdefault(table, set()).add(column)
+    own = {table: {"exclude_columns": sorted(names)} for table, names in columns.items()}
+    defaults = {"exclude_columns": sorted(set().union(*columns.values()))}
+    for version in VERSIONS:
+        replica = Replica(db, folder / f"{version}.db", db.cluster.unique_name("s"),
+                          config={"defaults": defaults, "tables": own})
+        assert not [row for row in replica.records("doctor") if "exclude_columns" in row.message]
+
+
 def test_doctor_gives_the_sql_that_removes_an_earlier_copy(replica, db, apiary):
     apiary.execute("UPDATE step_runs SET input_prompt = 'classified'")
     apiary.update("step_runs", apiary.finished[0].id, exit_code="n/a")

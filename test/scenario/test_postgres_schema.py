@@ -155,6 +155,17 @@ def test_a_generated_column_is_never_stale(capture):
                   columns="id, v, n, w")
 
 
+def test_a_mistyped_exclusion_stops_the_load(capture):
+    capture.source.execute("CREATE TABLE t (id int PRIMARY KEY, secret text, total int,"
+                           " totals int GENERATED ALWAYS AS (total) STORED)")
+    rules = {"exclude_columns": ["secrte", "totals"]}
+    capture.create()
+    for config in {"defaults": rules, "tables": {"t": {}}}, {"tables": {"t": rules}}:
+        capture.db.alter_server(capture.name, config=config)
+        assert capture.error().hint.startswith('Did you mean "secret"?')
+    assert capture.made_on_source() == ([], [])
+
+
 def test_columns_extra_fields_and_filters(capture):
     capture.source.execute('CREATE SCHEMA "A b"; CREATE TABLE "A b"."T\'s" (id int PRIMARY KEY,'
                            " v text, n int, at timestamptz)")

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <array>
+
 #include "base/error.h"
 #include "base/limits.h"
 #include "config/names.h"
@@ -121,9 +123,26 @@ TEST(Plan, RefusesWhatCouldNotRun) {
               ElementsAre(HasSubstr(R"(Did you mean "dispatch_attempts"?)")));
 }
 
-TEST(Plan, WarnsOfAnExclusionThatMatchesNothing) {
-  EXPECT_THAT(said(plan_for("defaults: {exclude_columns: [cots]}"), Severity::Warning),
-              Contains(HasSubstr(R"(Did you mean "cost"?)")));
+TEST(Plan, AnExclusionThatResemblesACopiedColumnIsAnError) {
+  const std::vector tables = {table("runs", {{"id"}, {"input_prompt"}, {"ssn"}, {"n"}})};
+  const auto plans_with = [&](const std::string& name) {
+    const std::string rule = "{exclude_columns: ['" + name + "']}";
+    return std::array{plan_for("defaults: " + rule, tables, "sqlite"),
+                      plan_for("tables: {runs: " + rule + "}", tables, "sqlite")};
+  };
+  for (const char* name : {"input_promt", "inputPrompt", "input-prompt", " input_prompt", "prompt",
+                           "prompts", "*_prompt", "runs.input_prompt", "input_prompt ssn"}) {
+    for (const Plan& plan : plans_with(name)) {
+      EXPECT_THAT(said(plan), ElementsAre(HasSubstr(R"(Did you mean "input_prompt"?)"))) << name;
+    }
+  }
+  for (const char* name : {"password", "user_id", "classname", "m", ""}) {
+    for (const Plan& plan : plans_with(name)) {
+      EXPECT_THAT(said(plan), IsEmpty()) << name;
+      EXPECT_THAT(said(plan, Severity::Warning), ElementsAre(HasSubstr("Check the name"))) << name;
+    }
+  }
+  EXPECT_THAT(said(plan_attempts("exclude_columns: [cost, cots, claim_tokn]")), IsEmpty());
 }
 
 TEST(Plan, FilterValuesFollowTheirColumn) {
@@ -202,7 +221,7 @@ TEST(Plan, ImportsViewsAndDisabledTablesWithoutExcludedColumns) {
   view.form = SourceTable::Form::View;
   const Settings settings =
       read_settings("s", {{"config", "defaults: {enabled: false, exclude_columns: [cost]}"}});
-  const auto plans = make_import_plans(settings, {{attempts(), view}});
+  const auto plans = make_import_plans(settings, {{attempts(), view}}).tables;
   EXPECT_EQ(layout(plans.at(0).columns), "id state started_at finished_at ok");
   EXPECT_EQ(layout(plans.at(1).columns), "n");
   EXPECT_THAT(plan_for("", {view}, "sqlite").tables, IsEmpty());
