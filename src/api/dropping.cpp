@@ -50,7 +50,7 @@ void warn_of_dropped(const Arguments& /*arguments*/, Result& /*result*/) {
     for (const auto& [server, identity] : identities) {
       if (!holds_position(identity)) continue;
       const std::string slot = postgres::slot_name(identity);
-      host::warn({"01000",
+      host::warn({sqlstate::kWarning,
                   fmt::format("server \"{}\" was not stopped, so slot and publication \"{}\" "
                               "remain on its source, and retain WAL there",
                               server, slot),

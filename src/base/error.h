@@ -12,7 +12,9 @@ inline constexpr std::string_view kWarning = "01000";
 inline constexpr std::string_view kConnectionFailure = "08006";
 inline constexpr std::string_view kFeatureNotSupported = "0A000";
 inline constexpr std::string_view kDataException = "22000";
+inline constexpr std::string_view kNumericOutOfRange = "22003";
 inline constexpr std::string_view kInvalidParameter = "22023";
+inline constexpr std::string_view kInvalidEscape = "22025";
 inline constexpr std::string_view kForeignKeyViolation = "23503";
 inline constexpr std::string_view kUniqueViolation = "23505";
 inline constexpr std::string_view kReadOnlyTransaction = "25006";
@@ -33,6 +35,7 @@ inline constexpr std::string_view kQueryCanceled = "57014";
 inline constexpr std::string_view kIoError = "58030";
 inline constexpr std::string_view kUndefinedFile = "58P01";
 inline constexpr std::string_view kInvalidOptionName = "HV00D";
+inline constexpr std::string_view kSchemaNotFound = "HV00Q";
 inline constexpr std::string_view kInternal = "XX000";
 inline constexpr std::string_view kDataCorrupted = "XX001";
 }  // namespace sqlstate

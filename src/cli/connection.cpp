@@ -116,8 +116,9 @@ Error Connection::failure() const {
 
 void Connection::send(const std::string& sql, const Parameters& parameters) {
   std::vector<const char*> values;
-  for (const auto& parameter : parameters)
+  for (const auto& parameter : parameters) {
     values.push_back(parameter ? parameter->c_str() : nullptr);
+  }
   if (PQsendQueryParams(connection_.get(), sql.c_str(), static_cast<int>(values.size()), nullptr,
                         values.data(), nullptr, nullptr, 0) == 0) {
     throw failure();

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/job.h"
 #include "cli/output.h"
+#include "cli/server.h"
 
 namespace pgsink::cli {
 namespace {
@@ -76,8 +77,9 @@ void run_doctor(const Arguments& arguments) {
   }
 
   for (Row& finding : findings) {
-    if (finding.at(2).starts_with("could not open"))
+    if (finding.at(2).starts_with("could not open")) {
       finding.at(3) = hint_for_unseen_file(job.database);
+    }
     print_finding(finding);
   }
   const auto count = [&](std::string_view severity) {
@@ -85,8 +87,9 @@ void run_doctor(const Arguments& arguments) {
   };
   const std::string errors = counted(count("error"), "error");
   print_labelled("schema", fmt::format("{}, {}", errors, counted(count("warning"), "warning")));
-  if (has_config)
+  if (has_config) {
     print_labelled("config", fmt::format("{}, server {}", arguments.config, job.server));
+  }
   if (count("error") > 0) throw Error(sqlstate::kNotInPrerequisiteState, "doctor found " + errors);
 }
 

@@ -31,10 +31,4 @@ std::string absolute_path(const std::string& path);
 // What to do when the server finds no file at `database`.
 std::string hint_for_unseen_file(const std::string& database);
 
-// Begins a transaction in which the extension exists. Unless the caller commits, nothing is left.
-void begin_with_extension(Connection& connection);
-
-// Likewise, and in which the job's server matches its config.
-void begin_with_server(Connection& connection, const Job& job);
-
 }  // namespace pgsink::cli

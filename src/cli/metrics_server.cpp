@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 #include <httplib.h>
 
-#include <charconv>
-
 #include "cli/output.h"
+#include "status/metrics.h"
+#include "values/ascii.h"
 
 namespace pgsink::cli {
 namespace {
@@ -20,13 +20,12 @@ struct Address {
 
 Address parse_address(std::string_view text) {
   const size_t colon = text.rfind(':');
-  Address address{std::string(text.substr(0, colon))};
-  const std::string_view port = colon == std::string_view::npos ? "" : text.substr(colon + 1);
-  const auto [end, error] = std::from_chars(port.begin(), port.end(), address.port);
-  if (error != std::errc() || end != port.end()) {
+  const auto port = ascii::parse_number<uint16_t>(text.substr(colon + 1));
+  if (colon == std::string_view::npos || !port) {
     throw Error(sqlstate::kInvalidParameter, fmt::format("--metrics {} is not host:port", text),
                 "Write --metrics 127.0.0.1:9847, say.");
   }
+  Address address{std::string(text.substr(0, colon)), *port};
   std::erase_if(address.host, [](char c) { return c == '[' || c == ']'; });
   if (address.host.empty()) address.host = "0.0.0.0";
   return address;
@@ -41,18 +40,6 @@ int bind(httplib::Server& server, const Address& address) {
   });
   if (address.port == 0) return server.bind_to_any_port(address.host);
   return server.bind_to_port(address.host, address.port) ? address.port : -1;
-}
-
-std::string down_metric(std::string_view instance) {
-  std::string label;
-  for (const char c : instance) {
-    if (c == '\\' || c == '"' || c == '\n') label += '\\';
-    label += c == '\n' ? 'n' : c;
-  }
-  return fmt::format(
-      "# HELP pgsink_up Whether the last pass succeeded.\n# TYPE pgsink_up gauge\n"
-      "pgsink_up{{instance=\"{}\"}} 0\n",
-      label);
 }
 
 }  // namespace
@@ -128,7 +115,7 @@ std::string MetricsServer::metrics() {
       return connection_->value("SELECT pgsink_metrics($1)", {job_.server});
     } catch (const Error&) {
       connection_.reset();
-      if (is_last_try) return down_metric(job_.instance);
+      if (is_last_try) return render_unreachable(job_.instance);
     }
   }
 }

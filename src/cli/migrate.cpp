@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cli/commands.h"
+#include "cli/server.h"
 
 namespace pgsink::cli {
 namespace {
@@ -44,8 +45,6 @@ void print_step(const Step& step) {
   }
 }
 
-}  // namespace
-
 void migrate(Connection& connection, const Job& job, bool dry_run) {
   const auto steps = call_migrate(connection, job, dry_run);
   std::ranges::for_each(steps, print_step);
@@ -71,6 +70,18 @@ void require_migrated(Connection& connection, const Job& job) {
   throw Error(sqlstate::kNotInPrerequisiteState,
               fmt::format("the target needs {} change(s) first", pending),
               "Run pgsink migrate, or pgsink backfill --migrate.");
+}
+
+}  // namespace
+
+void prepare(Connection& connection, const Job& job, bool may_migrate) {
+  begin_with_server(connection, job);
+  if (may_migrate) {
+    migrate(connection, job, false);
+  } else {
+    require_migrated(connection, job);
+  }
+  connection.query("COMMIT");
 }
 
 void run_migrate(const Arguments& arguments) {

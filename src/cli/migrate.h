@@ -5,10 +5,8 @@
 
 namespace pgsink::cli {
 
-// Prints the DDL that the target needs, and applies it unless `dry_run`. Throws if that is blocked.
-void migrate(Connection& connection, const Job& job, bool dry_run);
-
-// Throws while any DDL is pending.
-void require_migrated(Connection& connection, const Job& job);
+// Commits the server's options, and any DDL, so that a long pass keeps neither locked. Throws if
+// DDL stays pending.
+void prepare(Connection& connection, const Job& job, bool may_migrate);
 
 }  // namespace pgsink::cli

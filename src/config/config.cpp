@@ -61,8 +61,9 @@ void read_state(const Setting& state, TableConfig& table) {
   }
   state.fields({{"column", [&](const Setting& s) { table.state = read_name(s); }},
                 {"terminal", [&](const Setting& s) {
-                   for (const Named& word : read_names(s))
+                   for (const Named& word : read_names(s)) {
                      table.terminal_states.push_back(word.name);
+                   }
                  }}});
 }
 
@@ -129,7 +130,7 @@ void read_tables(const Setting& tables, Kind kind, Config& config) {
   for (const Setting& entry : tables.entries()) {
     TableConfig table = read_table(entry, kind);
     const auto [first, is_new] = first_lines.emplace(
-        kind == Kind::Postgres ? table.name : fold_case(table.name), table.place.line);
+        kind == Kind::Postgres ? table.name : ascii::lowered(table.name), table.place.line);
     if (is_new) {
       config.tables.push_back(std::move(table));
     } else {
@@ -157,9 +158,8 @@ void read_document(const YamlNode& root, Kind kind, Fields other_sections, Confi
   for (const TableConfig& table : config.tables) {
     config.reads_environment |= reads_environment(table.rules);
     if (table.ignore_global_filters && !has_global_filters) {
-      config.findings.push_back({Severity::Error, "",
-                                 table.place.say("ignore_global_filters has nothing to ignore"),
-                                 "Remove it, or add defaults.filters."});
+      config.fail(table.place, "ignore_global_filters has nothing to ignore",
+                  "Remove it, or add defaults.filters.");
     }
   }
 }
@@ -178,6 +178,18 @@ Config parse_config(std::string_view text, Kind kind) {
 
 const TableConfig* Config::find(std::string_view table) const {
   return find_by_name(tables, table);
+}
+
+void Config::fail(const Place& place, std::string_view problem, std::string hint) {
+  findings.push_back({Severity::Error, "", place.say(problem), std::move(hint)});
+}
+
+void Config::attempt(const Place& place, const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const Error& error) {
+    fail(place, error.message, error.hint);
+  }
 }
 
 void Config::require_valid() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -87,6 +88,10 @@ struct Config {
     const bool by_default = defaults.enabled.value_or(true);
     return table == nullptr ? by_default : table->rules.enabled.value_or(by_default);
   }
+
+  void fail(const Place& place, std::string_view problem, std::string hint);
+  // What `step` throws becomes a mistake.
+  void attempt(const Place& place, const std::function<void()>& step);
 
   // Throws one Error that lists every mistake.
   void require_valid() const;

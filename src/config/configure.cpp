@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "base/quote.h"
 #include "config/file.h"
-#include "config/names.h"
 #include "config/spelling.h"
 
 namespace pgsink {
@@ -15,37 +14,27 @@ namespace {
 
 using OptionMap = std::map<std::string, std::string>;
 
-constexpr const char* kAbsoluteHint =
-    "The server has no working directory of yours. Give the path from /, or use the pgsink "
-    "command.";
-
-std::string absolute_source(ConfigFile& file, bool may_read_files) {
-  const auto& [dsn, place] = file.source_dsn;
-  if (trim(dsn).empty()) return {};
-  if (fold_case(dsn).find("env:") != std::string::npos)
-    require_file_rights(may_read_files, "${env:...}");
-  try {
-    std::string path = source_path(dsn);
-    if (path.starts_with('/')) return path;
-    throw Error(sqlstate::kInvalidParameter, "is not an absolute path", kAbsoluteHint);
-  } catch (const Error& error) {
-    file.config.findings.push_back({Severity::Error, "", place.say(error.message), error.hint});
-    return {};
-  }
+std::string require_absolute(std::string path) {
+  if (path.starts_with('/')) return path;
+  throw Error(sqlstate::kInvalidParameter, "is not an absolute path",
+              "The server has no working directory of yours. Give the path from /, or use the "
+              "pgsink command.");
 }
 
 OptionMap wanted_options(std::string_view yaml, bool may_read_files) {
   ConfigFile file = read_config_file(yaml);
   OptionMap wanted(file.tuning.begin(), file.tuning.end());
-  wanted["database"] = absolute_source(file, may_read_files);
   wanted["instance"] = file.instance;
   wanted["migrate"] = "false";
-  if (const auto& [path, place] = file.wake; !path.empty()) {
-    wanted["wake"] = path;
-    if (!path.starts_with('/')) {
-      file.config.findings.push_back(
-          {Severity::Error, "", place.say("is not an absolute path"), kAbsoluteHint});
+  if (const Named& dsn = file.source_dsn; !trim(dsn.name).empty()) {
+    if (ascii::lowered(dsn.name).find("env:") != std::string::npos) {
+      require_file_rights(may_read_files, "${env:...}");
     }
+    file.config.attempt(dsn.place,
+                        [&] { wanted["database"] = require_absolute(source_path(dsn.name)); });
+  }
+  if (const Named& wake = file.wake; !wake.name.empty()) {
+    file.config.attempt(wake.place, [&] { wanted["wake"] = require_absolute(wake.name); });
   }
   file.config.require_valid();
 

@@ -49,15 +49,20 @@ void read_target(const Setting& target, ConfigFile& file, std::string& schema) {
        {"schema", read_schema}});
 }
 
+void read_duration(const Setting& setting, std::string_view name, Options& tuning) {
+  const auto text = given_text(setting);
+  if (!text) return;
+  if (parse_duration(*text)) {
+    tuning.emplace_back(name, *text);
+  } else {
+    setting.fail(fmt::format("\"{}\" is not a duration", *text), kDurationHint);
+  }
+}
+
 void read_sync(const Setting& sync, Options& tuning) {
   const auto duration = [&](std::string_view name) {
-    return Setting::Field{name, [&tuning, name](const Setting& s) {
-                            const auto text = given_text(s);
-                            if (!text) return;
-                            if (parse_duration(*text))
-                              return void(tuning.emplace_back(name, *text));
-                            s.fail(fmt::format("\"{}\" is not a duration", *text), kDurationHint);
-                          }};
+    return Setting::Field{name,
+                          [&tuning, name](const Setting& s) { read_duration(s, name, tuning); }};
   };
   const auto read_batch_size = [&](const Setting& s) {
     const auto typed = YamlNode{.form = Form::Scalar, .text = s.node().text, .bare = true}.typed();
@@ -76,7 +81,7 @@ void require_source_key(ConfigFile& file, std::string_view key, std::string_view
   if (!trim(value).empty()) return;
   const YamlNode* source = file.document.find("source");
   const Place place{source == nullptr ? 1 : source->line, fmt::format("source.{}", key)};
-  file.config.findings.push_back({Severity::Error, "", place.say("is required"), std::move(hint)});
+  file.config.fail(place, "is required", std::move(hint));
 }
 
 // The source may have tables of any name, but one so like Apiary's is a typo unless it has a class.
@@ -86,8 +91,8 @@ void check_table_names(Config& config) {
   for (const TableConfig& table : config.tables) {
     if (table.table_class || find_apiary_table(table.name) != nullptr) continue;
     if (!nearest(table.name, known)) continue;
-    config.findings.push_back({Severity::Error, "", table.place.say("Apiary has no such table"),
-                               suggest(table.name, known) + " If not, give the table a class."});
+    config.fail(table.place, "Apiary has no such table",
+                suggest(table.name, known) + " If not, give the table a class.");
   }
 }
 

@@ -77,10 +77,4 @@ void check_schema_name(const Settings& settings, Findings& findings) {
                       "Name another in the server's option schema."});
 }
 
-std::string fold_case(std::string_view name) {
-  std::string folded(name);
-  std::ranges::transform(folded, folded.begin(), ascii::lower);
-  return folded;
-}
-
 }  // namespace pgsink

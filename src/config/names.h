@@ -31,6 +31,4 @@ std::optional<std::string_view> schema_problem(std::string_view name);
 // The schema's name defaults to the server's, which no validator has seen.
 void check_schema_name(const Settings& settings, Findings& findings);
 
-std::string fold_case(std::string_view name);
-
 }  // namespace pgsink

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <charconv>
 
 #include "base/error.h"
 #include "config/config.h"
@@ -60,10 +59,8 @@ std::chrono::microseconds duration(Text value) {
 }
 
 size_t positive_number(Text value, size_t largest) {
-  const std::string_view digits = trim(value);
-  size_t number = 0;
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
-  if (error == std::errc() && end == digits.end() && number > 0 && number <= largest) return number;
+  const size_t number = ascii::parse_number<size_t>(trim(value)).value_or(0);
+  if (number > 0 && number <= largest) return number;
   throw BadValue{fmt::format("cannot be \"{}\"", value),
                  fmt::format("Give a whole number from 1 to {}.", largest)};
 }

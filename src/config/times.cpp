@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 
 #include "config/spelling.h"
@@ -29,10 +28,9 @@ std::optional<double> take_microseconds(std::string_view& text) {
 
   const std::string_view number = take(text, text.find_first_not_of(kNumber));
   const auto unit = find_choice(take(text, text.find_first_of(kNumber)), kUnits);
-  double count = 0;
-  const auto [end, error] = std::from_chars(number.begin(), number.end(), count);
-  if (!unit || error != std::errc() || end != number.end()) return std::nullopt;
-  return count * kMicroseconds.at(*unit);
+  const auto count = ascii::parse_number<double>(number);
+  if (!unit || !count) return std::nullopt;
+  return *count * kMicroseconds.at(*unit);
 }
 
 // A month or a day, with the separator before it.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/join.h"
 #include "base/quote.h"
 #include "scan/cutoff.h"
 
@@ -24,16 +25,16 @@ AccessPlanner::AccessPlanner(Table& table, const ScanRequest& request)
   const SourceTable& definition = table.definition();
   locators_ =
       definition.rowid_name.empty() ? definition.primary_key : std::vector{definition.rowid_name};
-  std::string list;
+  std::vector<std::string> list;
   for (const ScanColumn& column : request.columns) {
     table.require(column);
     // Other types are read even if only tested, since the test lets a refused value through.
     const bool is_read =
         &column < request.columns.data() + request.returned || !is_string(column.type);
-    list += ", " + (is_read ? quote_name(column.source_name) : "NULL");
+    list.push_back(is_read ? quote_name(column.source_name) : "NULL");
   }
-  for (const std::string& locator : locators_) list += ", " + quote_name(locator);
-  select_ = "SELECT " + (list.empty() ? "NULL" : list.substr(2)) + " FROM " + table.sql_name();
+  for (const std::string& locator : locators_) list.push_back(quote_name(locator));
+  select_ = "SELECT " + (list.empty() ? "NULL" : join(list, ", ")) + " FROM " + table.sql_name();
   if (request.order) order_key_.type = request.columns[request.order->column].type;
 }
 

@@ -15,7 +15,8 @@ Datum add_reals(Datum sum, Datum addend) {
   const auto a = std::bit_cast<double>(sum);
   const auto b = std::bit_cast<double>(addend);
   if (std::isinf(a + b) && !std::isinf(a) && !std::isinf(b)) {
-    throw Error("22003", "value out of range: overflow", "Cast the column to numeric.");
+    throw Error(sqlstate::kNumericOutOfRange, "value out of range: overflow",
+                "Cast the column to numeric.");
   }
   return std::bit_cast<Datum>(a + b);
 }
@@ -29,7 +30,6 @@ Datum to_numeric(__int128 value, Arena& arena) {
 Aggregation::Aggregation(const ScanRequest& request, std::vector<AggregateOutput> outputs)
     : request_(request),
       outputs_(std::move(outputs)),
-
       results_(std::vector<uint32_t>(outputs_.size())) {
   for (const AggregateOutput& output : outputs_) {
     if (output.kind == SCAN_GROUP) grouped_.push_back(output.column);

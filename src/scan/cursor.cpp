@@ -156,7 +156,7 @@ bool Cursor::aggregate() {
 void Cursor::warn_of_repair(const ValueProblem& repair) {
   if (tolerant_ || !scope_->take_warning()) return;
   const auto& [row, column, what] = repair;
-  host::warn({"01000", scan_->locate(row, column) + ": " + what + ", and was repaired",
+  host::warn({sqlstate::kWarning, scan_->locate(row, column) + ": " + what + ", and was repaired",
               "Redeclare the column as bytea to read what is stored.",
               "Only the first repair of a statement is reported."});
 }

@@ -11,7 +11,7 @@ Condition::Condition(ScanTest test, std::vector<Key> keys, bool or_null)
     : test_(test), keys_(std::move(keys)), or_null_(or_null) {
   std::sort(keys_.begin(), keys_.end());
   keys_.erase(std::unique(keys_.begin(), keys_.end()), keys_.end());
-  if (test == SCAN_LIKE || test == SCAN_NOT_LIKE) pattern_.emplace(keys_.front().bytes);
+  if (scan_test_is_like(test)) pattern_.emplace(keys_.front().bytes);
 }
 
 bool Condition::holds(const Key& key) const {
@@ -43,8 +43,8 @@ bool Condition::holds(const Key& key) const {
 // A repair replaces only bytes that no valid text matches, but may change how many characters
 // there are and how they sort.
 bool Condition::ignores_repairs() const {
-  const bool orders = test_ >= SCAN_LESS && test_ <= SCAN_GREATER_EQUAL;
-  return !orders && std::none_of(keys_.begin(), keys_.end(), [this](const Key& key) {
+  if (scan_test_orders(test_)) return false;
+  return std::ranges::none_of(keys_, [this](const Key& key) {
     return key.bytes.find(kReplacement) != std::string_view::npos ||
            (pattern_ && key.bytes.find('_') != std::string_view::npos);
   });

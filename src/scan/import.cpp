@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/join.h"
 #include "base/quote.h"
 #include "config/mistakes.h"
 #include "host/column_type.h"
@@ -15,7 +16,8 @@ namespace {
 // The import's own options are those that a foreign table takes, and are given to each.
 void check_request(const ImportRequest& request) {
   if (request.remote_schema != "main" && request.remote_schema != "public") {
-    throw Error("HV00Q", fmt::format(R"(a SQLite file has no schema "{}")", request.remote_schema),
+    throw Error(sqlstate::kSchemaNotFound,
+                fmt::format(R"(a SQLite file has no schema "{}")", request.remote_schema),
                 "Write IMPORT FOREIGN SCHEMA main.");
   }
   for (const auto& [name, value] : request.options) {
@@ -40,24 +42,21 @@ void warn_of_missing(const ImportRequest& request, const SourceSchema& schema,
   for (const SourceTable& table : schema.tables) {
     const bool is_listed = listed_as(request, table.name, table.name) != nullptr;
     if (table.unreadable.empty() || is_listed != request.only_listed) continue;
-    host::warn({"01000", fmt::format(R"(skipped "{}", which cannot be read: {})", table.name,
-                                     table.unreadable)});
+    host::warn({sqlstate::kWarning, fmt::format(R"(skipped "{}", which cannot be read: {})",
+                                                table.name, table.unreadable)});
   }
   for (const std::string& listed : request.listed) {
     const auto is_named = [&listed](const ImportPlan& plan) { return plan.name == listed; };
     if (schema.find(listed) != nullptr || std::any_of(plans.begin(), plans.end(), is_named)) {
       continue;
     }
-    host::warn({"01000", fmt::format(R"(the file has no table "{}")", listed)});
+    host::warn({sqlstate::kWarning, fmt::format(R"(the file has no table "{}")", listed)});
   }
 }
 
 std::string create_statement(const Settings& settings, const ImportRequest& request,
                              const ImportPlan& plan, const std::string& name) {
-  std::string columns;
-  for (const ColumnPlan& column : plan.columns) {
-    columns += (columns.empty() ? "" : ", ") + column_definition(column);
-  }
+  const std::string columns = join(plan.columns, ", ", column_definition);
   std::string options = "table " + quote_literal(plan.source_name);
   for (const auto& [key, value] : request.options) {
     options += ", " + key + " " + quote_literal(value);

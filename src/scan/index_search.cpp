@@ -12,11 +12,8 @@ constexpr size_t kMostTerms = 400;
 // If a view has no index to use, it evaluates every term for every row.
 constexpr size_t kMostViewTerms = 32;
 
-// Looking for what a column is not would find most of the table.
 bool is_selective(const ColumnFilter& filter) {
-  return std::any_of(filter.conditions.begin(), filter.conditions.end(), [](const Condition& c) {
-    return c.test() != SCAN_NOT_EQUAL && c.test() != SCAN_NOT_LIKE && c.test() != SCAN_NOT_NULL;
-  });
+  return std::ranges::any_of(filter.conditions, scan_test_is_selective, &Condition::test);
 }
 
 const ColumnFilter* selective_filter(const ScanRequest& request, const Filters& filters,

@@ -55,7 +55,7 @@ LikePattern::LikePattern(std::string_view pattern) : parts_(1) {
     }
     const bool is_wildcard = pattern[i] == '_';
     if (pattern[i] == '\\' && ++i == pattern.size()) {
-      throw Error("22025", "LIKE pattern must not end with escape character",
+      throw Error(sqlstate::kInvalidEscape, "LIKE pattern must not end with escape character",
                   "Double the backslash to match one.");
     }
     parts_.back().bytes += is_wildcard ? kAnyCharacter : pattern[i];

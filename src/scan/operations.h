@@ -1,5 +1,7 @@
 #pragma once
 
+#include <stdbool.h>
+
 // What the planner may ask of a scan. The shim's C and the core's C++ both include it.
 
 typedef enum ScanTest {
@@ -14,6 +16,23 @@ typedef enum ScanTest {
   SCAN_IS_NULL,
   SCAN_NOT_NULL,
 } ScanTest;
+
+static inline bool scan_test_orders(ScanTest test) {
+  return test >= SCAN_LESS && test <= SCAN_GREATER_EQUAL;
+}
+
+static inline bool scan_test_is_like(ScanTest test) {
+  return test == SCAN_LIKE || test == SCAN_NOT_LIKE;
+}
+
+static inline bool scan_test_takes_value(ScanTest test) {
+  return test != SCAN_IS_NULL && test != SCAN_NOT_NULL;
+}
+
+// Looking in an index for what a column is not would find most of the table.
+static inline bool scan_test_is_selective(ScanTest test) {
+  return test != SCAN_NOT_EQUAL && test != SCAN_NOT_LIKE && test != SCAN_NOT_NULL;
+}
 
 typedef enum ScanOutput {
   SCAN_GROUP,  // a column of the GROUP BY

@@ -176,8 +176,7 @@ std::optional<Ranges> ranges_with_null(const ColumnFilter& filter) {
 
 // SQLite's own rule, in which "FLOATING POINT" is an integer.
 Affinity affinity_of(std::string_view declared_type) {
-  std::string type(declared_type);
-  std::transform(type.begin(), type.end(), type.begin(), ascii::lower);
+  const std::string type = ascii::lowered(declared_type);
   const auto has = [&type](const char* part) { return type.find(part) != std::string::npos; };
   if (has("int")) return Affinity::Numeric;
   if (has("char") || has("clob") || has("text")) return Affinity::Text;

@@ -55,25 +55,24 @@ bool read_bounds(Table& table, const ScanColumn& column, const Index* index,
                  PgsinkColumnSurvey& found) {
   const std::string key = quote_name(column.source_name) +
                           (index ? " COLLATE " + index->columns.front().collation : "");
-  Statement ends(table.snapshot(),
-                 fmt::format("SELECT (SELECT min({0}) FROM {1}), (SELECT max({0}) FROM {1})", key,
-                             table.sql_name()));
-  ends.step();
-  found.least = ends.column(0).integer;
-  found.greatest = ends.column(1).integer;
-  return ends.column(0).storage == Storage::Integer && ends.column(1).storage == Storage::Integer;
+  const auto ends = table.integer_ends(key);
+  if (ends) std::tie(found.least, found.greatest) = *ends;
+  return ends.has_value();
 }
 
 PgsinkColumnSurvey survey_column(Table& table, const ScanColumn& column) {
   PgsinkColumnSurvey found{table.lookup(column)};
   if (found.lookup == SCAN_LOOKUP_NONE) return found;
+  // A UUID or a real has too many stored forms, and a search for one time reads days of the index.
+  found.probes_ranges = column.type != Type::Uuid && column.type != Type::Float4;
+  found.probes_values = found.probes_ranges && !is_time(column.type);
   const Index* index =
       table.is_rowid(column.source_name) ? nullptr : table.index_on(column.source_name);
   const bool is_known = column.type == Type::Int8
                             ? read_bounds(table, column, index, found)
                             : is_string(column.type) && found.lookup == SCAN_LOOKUP_INDEX;
-  if (is_known)
-    found.rows_per_value = found.lookup == SCAN_LOOKUP_INDEX ? rows_per_value(table, *index) : 1;
+  if (!is_known) return found;
+  found.rows_per_value = found.lookup == SCAN_LOOKUP_INDEX ? rows_per_value(table, *index) : 1;
   return found;
 }
 

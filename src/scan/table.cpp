@@ -122,14 +122,21 @@ const Index* Table::index_on(std::string_view column) {
   return nullptr;
 }
 
-const RowidSet& Table::rowids() {
-  if (rowids_) return *rowids_;
+std::optional<std::pair<int64_t, int64_t>> Table::integer_ends(const std::string& expression) {
   Statement ends(snapshot_,
                  fmt::format("SELECT (SELECT min({0}) FROM {1}), (SELECT max({0}) FROM {1})",
-                             sql_rowid(), sql_name()));
+                             expression, sql_name()));
   ends.step();
-  if (ends.column(0).storage == Storage::Null) return rowids_.emplace();
-  return rowids_.emplace(ends.column(0).integer, ends.column(1).integer);
+  const RawValue least = ends.column(0);
+  const RawValue greatest = ends.column(1);
+  if (least.storage != Storage::Integer || greatest.storage != Storage::Integer) return {};
+  return std::pair(least.integer, greatest.integer);
+}
+
+const RowidSet& Table::rowids() {
+  if (rowids_) return *rowids_;
+  const auto ends = integer_ends(sql_rowid());
+  return rowids_.emplace(ends ? RowidSet(ends->first, ends->second) : RowidSet());
 }
 
 RowEstimate Table::estimate_rows() {

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "scan/operations.h"
@@ -58,6 +59,9 @@ class Table {
   const std::vector<Index>& indexes();
   // One that starts with the column, or null.
   const Index* index_on(std::string_view column);
+
+  // Its least and greatest value, if both are integers.
+  std::optional<std::pair<int64_t, int64_t>> integer_ends(const std::string& expression);
 
   // From the least rowid to the greatest.
   const RowidSet& rowids();

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/interrupt.h"
+#include "base/join.h"
 #include "base/quote.h"
 #include "values/convert.h"
 
@@ -102,30 +103,23 @@ std::string TableScan::locate(size_t row, size_t column) {
 }
 
 std::string TableScan::describe_row(size_t row) {
-  const SourceTable& definition = table_.definition();
-  std::vector<std::string> names = planner_.locators();
-  if (names.empty()) return std::to_string(rows_before_batch_ + row + 1);
-  std::vector<std::string> values;
-  for (size_t i = 0; i < names.size(); ++i) {
-    values.push_back(pgsink::describe(batch_->locators[row * names.size() + i]));
+  const std::vector<std::string>& locators = planner_.locators();
+  if (locators.empty()) return std::to_string(rows_before_batch_ + row + 1);
+  const auto equation = [](const std::string& name, const RawValue& value) {
+    return name + " = " + pgsink::describe(value);
+  };
+  const RawValue* located = &batch_->locators[row * locators.size()];
+  const std::vector<std::string>& key = table_.definition().primary_key;
+  if (!table_.has_rowids() || key.empty()) {
+    return join(locators, " and ", [&](const auto& name) { return equation(name, *located++); });
   }
   // A user knows a row by its key, which scans do not read just in case.
-  if (table_.has_rowids() && !definition.primary_key.empty()) {
-    names = definition.primary_key;
-    values.clear();
-    for (const std::string& name : names) {
-      Statement key(table_.snapshot(),
-                    fmt::format("SELECT {} FROM {} WHERE {} = ?", quote_name(name),
-                                table_.sql_name(), table_.sql_rowid()));
-      key.bind(1, batch_->locators[row]).step();
-      values.push_back(pgsink::describe(key.column(0)));
-    }
-  }
-  std::string description;
-  for (size_t i = 0; i < names.size(); ++i) {
-    description += fmt::format("{}{} = {}", i == 0 ? "" : " and ", names[i], values[i]);
-  }
-  return description;
+  Statement parts(table_.snapshot(),
+                  fmt::format("SELECT {} FROM {} WHERE {} = ?", join(key, ", ", quote_name),
+                              table_.sql_name(), table_.sql_rowid()));
+  parts.bind(1, *located).step();
+  int part = 0;
+  return join(key, " and ", [&](const auto& name) { return equation(name, parts.column(part++)); });
 }
 
 Error TableScan::refusal(const ValueProblem& problem) {

@@ -56,11 +56,9 @@ bool pgsink_push_clause(PlannerInfo* root, RelOptInfo* rel, RestrictInfo* clause
 
 // ---- fdw_conditions.c
 
-typedef enum ClauseOutcome { CLAUSE_TESTS_ROWS, CLAUSE_IS_TRUE, CLAUSE_IS_FALSE } ClauseOutcome;
-
-// Fills in all of the condition but its column.
-ClauseOutcome pgsink_make_condition(const PushedClause* clause, Datum value, bool is_null,
-                                    PgsinkCondition* condition);
+// `conditions` must have room for one more. `attributes` are those of the scan's columns.
+void pgsink_add_condition(PgsinkConditions* conditions, List* attributes,
+                          const PushedClause* clause, Datum value, bool is_null);
 
 // ---- fdw_estimates.c, fdw_statistics.c
 

@@ -95,9 +95,9 @@ static bool push_comparison(const Var* column, Oid operator_oid, Oid collation,
     return false;
   }
   if (!is_text(column->vartype)) return true;
-  const bool orders = pushed->test >= SCAN_LESS && pushed->test <= SCAN_GREATER_EQUAL;
   return OidIsValid(collation) &&
-         (orders ? orders_bytes(collation) : pgsink_compares_bytes(collation));
+         (scan_test_orders(pushed->test) ? orders_bytes(collation)
+                                         : pgsink_compares_bytes(collation));
 }
 
 static bool push_operator(RelOptInfo* rel, OpExpr* clause, PushedClause* pushed, Expr** value) {
@@ -110,8 +110,7 @@ static bool push_operator(RelOptInfo* rel, OpExpr* clause, PushedClause* pushed,
   }
   *value = lsecond(clause->args);
   return push_comparison(left, clause->opno, clause->inputcollid, pushed) &&
-         !((pushed->test == SCAN_LIKE || pushed->test == SCAN_NOT_LIKE) &&
-           ends_in_backslash(*value));
+         !(scan_test_is_like(pushed->test) && ends_in_backslash(*value));
 }
 
 static bool push_array(RelOptInfo* rel, ScalarArrayOpExpr* clause, PushedClause* pushed,

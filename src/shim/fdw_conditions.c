@@ -7,6 +7,8 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+typedef enum ClauseOutcome { CLAUSE_TESTS_ROWS, CLAUSE_IS_TRUE, CLAUSE_IS_FALSE } ClauseOutcome;
+
 static bool needs_widening(const PushedClause* clause) {
   return clause->value_type != clause->column_type &&
          (clause->column_type == TIMESTAMPOID || clause->column_type == TIMESTAMPTZOID);
@@ -54,18 +56,28 @@ static ClauseOutcome take_array(const PushedClause* clause, ArrayType* array,
   return kept < count ? CLAUSE_IS_FALSE : CLAUSE_TESTS_ROWS;
 }
 
-ClauseOutcome pgsink_make_condition(const PushedClause* clause, Datum value, bool is_null,
+static ClauseOutcome make_condition(const PushedClause* clause, Datum value, bool is_null,
                                     PgsinkCondition* condition) {
   if (is_null) return CLAUSE_IS_FALSE;
   *condition = (PgsinkCondition){
       .test = clause->test,
       .value_type = needs_widening(clause) ? clause->column_type : clause->value_type,
   };
-  if (clause->test == SCAN_IS_NULL || clause->test == SCAN_NOT_NULL) return CLAUSE_TESTS_ROWS;
+  if (!scan_test_takes_value(clause->test)) return CLAUSE_TESTS_ROWS;
   if (clause->is_array) return take_array(clause, DatumGetArrayTypeP(value), condition);
   uintptr_t* single = palloc(sizeof(uintptr_t));
   *single = prepare(clause, value);
   condition->values = single;
   condition->value_count = 1;
   return CLAUSE_TESTS_ROWS;
+}
+
+void pgsink_add_condition(PgsinkConditions* conditions, List* attributes,
+                          const PushedClause* clause, Datum value, bool is_null) {
+  PgsinkCondition condition;
+  const ClauseOutcome outcome = make_condition(clause, value, is_null, &condition);
+  conditions->never |= outcome == CLAUSE_IS_FALSE;
+  if (outcome != CLAUSE_TESTS_ROWS) return;
+  condition.column = pgsink_column_of(attributes, clause->attribute);
+  conditions->items[conditions->count++] = condition;
 }

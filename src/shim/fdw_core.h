@@ -32,6 +32,8 @@ typedef struct PgsinkForeignTable {
 
 typedef struct PgsinkColumnSurvey {
   ScanLookup lookup;
+  bool probes_values;     // a search for one value is quick enough to repeat for each row of a join
+  bool probes_ranges;     // likewise for any other test
   double rows_per_value;  // of an indexed bigint or string; 0 if unknown
   int64_t least;          // of such a bigint
   int64_t greatest;
@@ -84,7 +86,7 @@ typedef struct PgsinkCondition {
 
 typedef struct PgsinkConditions {
   int count;
-  const PgsinkCondition* items;
+  PgsinkCondition* items;
   bool never;  // one more, which no row passes
 } PgsinkConditions;
 

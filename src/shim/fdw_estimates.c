@@ -37,10 +37,6 @@ void pgsink_estimate_size(PlannerInfo* root, RelOptInfo* rel, Oid table) {
   rel->rows = pgsink_estimate_scan(root, rel, rel->baserestrictinfo).rows;
 }
 
-static bool can_use_index(ScanTest test) {
-  return test != SCAN_NOT_EQUAL && test != SCAN_NOT_LIKE && test != SCAN_NOT_NULL;
-}
-
 ScanEstimate pgsink_estimate_scan(PlannerInfo* root, RelOptInfo* rel, List* clauses) {
   const TableInfo* info = rel->fdw_private;
   ScanEstimate estimate = {.all_pushed = true};
@@ -55,7 +51,7 @@ ScanEstimate pgsink_estimate_scan(PlannerInfo* root, RelOptInfo* rel, List* clau
     if (!pgsink_push_clause(root, rel, clause, &pushed, &value)) {
       local = lappend(local, clause);
     } else if (info->columns[pushed.attribute].lookup != SCAN_LOOKUP_NONE &&
-               can_use_index(pushed.test)) {
+               scan_test_is_selective(pushed.test)) {
       indexed = lappend(indexed, clause);
       if (pushed.test != SCAN_EQUAL) continue;
       const Selectivity share =

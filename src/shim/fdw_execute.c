@@ -34,19 +34,13 @@ void pgsink_begin_scan(ForeignScanState* node, int flags) {
 }
 
 static void start_scan(ForeignScanState* node, RunningScan* running) {
-  PgsinkCondition* items = palloc(sizeof(PgsinkCondition) * list_length(running->values));
-  PgsinkConditions conditions = {0, items};
+  const PlannedScan* planned = &running->planned;
+  PgsinkConditions conditions = {0, palloc(sizeof(PgsinkCondition) * list_length(running->values))};
   for (int i = 0; i < list_length(running->values); ++i) {
-    const PushedClause* clause = &running->planned.clauses[i];
     bool is_null = false;
     const Datum value =
         ExecEvalExpr(list_nth(running->values, i), node->ss.ps.ps_ExprContext, &is_null);
-    const ClauseOutcome outcome =
-        pgsink_make_condition(clause, value, is_null, &items[conditions.count]);
-    conditions.never |= outcome == CLAUSE_IS_FALSE;
-    if (outcome != CLAUSE_TESTS_ROWS) continue;
-    items[conditions.count++].column =
-        pgsink_column_of(running->planned.attributes, clause->attribute);
+    pgsink_add_condition(&conditions, planned->attributes, &planned->clauses[i], value, is_null);
   }
   PgsinkError error;
   if (!pgsink_core_scan_start(running->scan, &conditions, &error)) pgsink_raise(&error);

@@ -26,7 +26,7 @@ static const char* clause_text(const PlannedScan* planned, const PushedClause* c
   };
   const char* start =
       psprintf("%s %s", column_name(planned, clause->attribute), symbols[clause->test]);
-  if (clause->test == SCAN_IS_NULL || clause->test == SCAN_NOT_NULL) return start;
+  if (!scan_test_takes_value(clause->test)) return start;
   const char* text = deparse_expression(value, names, false, false);
   if (!clause->is_array) return psprintf("%s %s", start, text);
   return psprintf("%s %s (%s)", start, clause->test == SCAN_EQUAL ? "ANY" : "ALL", text);
@@ -57,8 +57,7 @@ static void explain_order(const PlannedScan* planned, ExplainState* explain) {
 
 // EXPLAIN must not evaluate an expression, so anything but a constant gets a stand-in.
 static PgsinkConditions example_conditions(ForeignScan* plan, const PlannedScan* planned) {
-  PgsinkCondition* items = palloc(sizeof(PgsinkCondition) * list_length(plan->fdw_exprs));
-  PgsinkConditions conditions = {0, items};
+  PgsinkConditions conditions = {0, palloc(sizeof(PgsinkCondition) * list_length(plan->fdw_exprs))};
   for (int i = 0; i < list_length(plan->fdw_exprs); ++i) {
     PushedClause clause = planned->clauses[i];
     const Const* constant = list_nth(plan->fdw_exprs, i);
@@ -69,10 +68,7 @@ static PgsinkConditions example_conditions(ForeignScan* plan, const PlannedScan*
       clause.is_array = false;
       if (!get_typbyval(clause.value_type)) value = CStringGetTextDatum("as long as a UUID");
     }
-    if (pgsink_make_condition(&clause, value, false, &items[conditions.count]) ==
-        CLAUSE_TESTS_ROWS) {
-      items[conditions.count++].column = pgsink_column_of(planned->attributes, clause.attribute);
-    }
+    pgsink_add_condition(&conditions, planned->attributes, &clause, value, false);
   }
   return conditions;
 }

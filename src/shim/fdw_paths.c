@@ -3,7 +3,6 @@
 
 #include "access/stratnum.h"
 #include "catalog/pg_opfamily.h"
-#include "catalog/pg_type.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
@@ -113,8 +112,6 @@ static List* join_clauses(PlannerInfo* root, RelOptInfo* rel) {
   return clauses;
 }
 
-// A search for one time reads days of the index, and a UUID or a real has too many stored
-// forms to search for.
 static bool is_quick_probe(PlannerInfo* root, RelOptInfo* rel, RestrictInfo* clause) {
   PushedClause pushed;
   Expr* value = NULL;
@@ -122,10 +119,8 @@ static bool is_quick_probe(PlannerInfo* root, RelOptInfo* rel, RestrictInfo* cla
       !pgsink_push_clause(root, rel, clause, &pushed, &value)) {
     return false;
   }
-  const Oid type = pushed.column_type;
-  const bool is_time = type == TIMESTAMPTZOID || type == TIMESTAMPOID || type == DATEOID;
-  return ((TableInfo*)rel->fdw_private)->columns[pushed.attribute].lookup != SCAN_LOOKUP_NONE &&
-         !(is_time && pushed.test == SCAN_EQUAL) && type != UUIDOID && type != FLOAT4OID;
+  const PgsinkColumnSurvey* column = &((TableInfo*)rel->fdw_private)->columns[pushed.attribute];
+  return pushed.test == SCAN_EQUAL ? column->probes_values : column->probes_ranges;
 }
 
 static void add_parameterized_paths(PlannerInfo* root, RelOptInfo* rel) {

@@ -10,14 +10,13 @@ namespace {
 constexpr int64_t kHiddenColumn = 1;
 
 void read_columns(Snapshot& snapshot, SourceTable& table) {
-  Statement columns(snapshot,
-                    "SELECT name, type, \"notnull\", pk, hidden FROM pragma_table_xinfo(?1)");
+  Statement columns(snapshot, "SELECT name, type, pk, hidden FROM pragma_table_xinfo(?1)");
   columns.bind(1, RawValue::of_text(table.name));
   std::map<int64_t, std::string> key;
   while (columns.step()) {
-    if (columns.column(4).integer == kHiddenColumn) continue;
-    table.columns.push_back({columns.text(0), columns.text(1), columns.column(2).integer != 0});
-    if (const int64_t position = columns.column(3).integer) key[position] = columns.text(0);
+    if (columns.column(3).integer == kHiddenColumn) continue;
+    table.columns.push_back({columns.text(0), columns.text(1)});
+    if (const int64_t position = columns.column(2).integer) key[position] = columns.text(0);
   }
   for (const auto& [position, name] : key) table.primary_key.push_back(name);
 }

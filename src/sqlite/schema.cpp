@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "values/ascii.h"
+
 namespace pgsink {
 namespace {
-
-char ascii_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 
 template <typename Named>
 const Named* find_named(const std::vector<Named>& items, std::string_view name) {
@@ -17,7 +17,7 @@ const Named* find_named(const std::vector<Named>& items, std::string_view name) 
 }  // namespace
 
 bool same_name(std::string_view a, std::string_view b) {
-  return std::ranges::equal(a, b, {}, ascii_lower, ascii_lower);
+  return std::ranges::equal(a, b, {}, ascii::lower, ascii::lower);
 }
 
 const SourceColumn* SourceTable::find(std::string_view column) const {

@@ -9,7 +9,6 @@ namespace pgsink {
 struct SourceColumn {
   std::string name;
   std::string declared_type;
-  bool not_null = false;
 };
 
 // A table as the source defines it now. Generated columns are listed, hidden ones are not.

@@ -73,6 +73,11 @@ class Exposition {
   const std::vector<ServerStatus>& servers_;
 };
 
+void add_up(Exposition& out) {
+  out.per_server("pgsink_up", "1 if a pass has succeeded and nothing has failed since.",
+                 [](const auto& server) { return is_up(server) ? "1" : "0"; });
+}
+
 }  // namespace
 
 std::string render_metrics(const std::vector<ServerStatus>& servers, Instant now) {
@@ -87,8 +92,7 @@ std::string render_metrics(const std::vector<ServerStatus>& servers, Instant now
     out.per_table(name, help,
                   [&](const auto&, const auto& table) { return std::to_string(table.*count); });
   };
-  out.per_server("pgsink_up", "1 if a pass has succeeded and nothing has failed since.",
-                 [](const auto& server) { return is_up(server) ? "1" : "0"; });
+  add_up(out);
   out.per_server(
       "pgsink_uptime_seconds", "Time since the follower started; 0 without one.",
       [&](const auto& server) { return seconds(now - server.following_since.value_or(now)); });
@@ -113,6 +117,13 @@ std::string render_metrics(const std::vector<ServerStatus>& servers, Instant now
                 [&](const auto& server, const auto&) {
                   return server.current_at ? seconds(now - *server.current_at) : "";
                 });
+  return out.text;
+}
+
+std::string render_unreachable(const std::string& instance) {
+  const std::vector<ServerStatus> servers = {{.instance = instance}};
+  Exposition out(servers);
+  add_up(out);
   return out.text;
 }
 

@@ -67,8 +67,7 @@ std::optional<Type> type_for_word(std::string_view word) {
 }  // namespace
 
 Type type_for_declaration(std::string_view declared) {
-  std::string lowered(declared);
-  std::transform(lowered.begin(), lowered.end(), lowered.begin(), ascii::lower);
+  const std::string lowered = ascii::lowered(declared);
   std::string_view rest = ascii::trim(lowered);
   if (rest.ends_with(']') || rest.ends_with("array")) return Type::Text;
   while (!rest.empty()) {
