@@ -52,8 +52,10 @@ void cancel(PGconn* connection) {
 // What an unescaped @ or / in a URL's password leads to. libpq's errors would then show it.
 bool holds_stray_password(std::string_view keyword, std::string_view value) {
   if (keyword == "port") return value.find_first_not_of("0123456789,") != std::string_view::npos;
-  const bool is_name = keyword == "dbname" || (keyword == "host" && !value.starts_with('/'));
-  return is_name && value.find('@', 1) != std::string_view::npos;
+  if (keyword == "dbname") return value.find('@') != std::string_view::npos;
+  // A socket's folder may have any name, and an abstract socket's starts with @.
+  return keyword == "host" && !value.starts_with('/') &&
+         value.find('@', 1) != std::string_view::npos;
 }
 
 }  // namespace

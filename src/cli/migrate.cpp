@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/server.h"
+#include "values/ascii.h"
 
 namespace pgsink::cli {
 namespace {
@@ -36,13 +37,12 @@ std::vector<Step> call_migrate(Connection& connection, const Job& job, bool dry_
 }
 
 void print_step(const Step& step) {
-  if (step.is_ddl()) {
-    fmt::print("{}{}\n", step.detail, step.detail.ends_with(';') ? "" : ";");
-  } else {
-    // As a comment, so that a dry run's output is SQL unless it is blocked.
-    fmt::print("{}{}  {}: {}\n", step.is_blocked() ? "" : "-- ", step.action, step.table,
-               step.detail);
-  }
+  if (step.is_ddl())
+    return fmt::print("{}{}\n", step.detail, step.detail.ends_with(';') ? "" : ";");
+  // As a comment, so that a dry run's output is SQL unless it is blocked. No name may end it.
+  std::string note = fmt::format("{}  {}: {}", step.action, step.table, step.detail);
+  std::ranges::replace_if(note, ascii::is_space, ' ');
+  fmt::print("{}{}\n", step.is_blocked() ? "" : "-- ", note);
 }
 
 void migrate(Connection& connection, const Job& job, bool dry_run) {

@@ -19,9 +19,11 @@ Filter::Value plain_value(const YamlNode& scalar, const SourceColumn& column) {
       flag && (type == Type::Bool || std::holds_alternative<bool>(typed))) {
     return static_cast<int64_t>(*flag);
   }
-  if (const auto* integer = std::get_if<int64_t>(&typed)) return *integer;
-  // Against text, 1.10 must not become 1.1.
+  // Against text, 1.10 must not become 1.1, nor +49 become 49.
   const bool holds_text = type == Type::Text && !column.declared_type.empty();
+  if (const auto* integer = std::get_if<int64_t>(&typed)) {
+    if (!holds_text || std::to_string(*integer) == scalar.text) return *integer;
+  }
   if (const auto* real = std::get_if<double>(&typed); real != nullptr && !holds_text) return *real;
   return scalar.text;
 }

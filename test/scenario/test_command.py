@@ -84,6 +84,13 @@ def test_a_blocked_migration_applies_nothing(cli, db):
     assert db.value("SELECT to_regclass('apiary.agents')") is None
 
 
+def test_a_dry_run_keeps_every_line_of_a_name_in_its_comment(cli, db):
+    cli.run("migrate")
+    db.execute('ALTER TABLE apiary.agents ADD "two\nlines\rhere" int; DROP TABLE apiary.tasks')
+    db.execute(cli.run("migrate", "--dry-run"))
+    assert "up to date" in cli.run("migrate")
+
+
 def test_quarantined_rows_are_mentioned_and_exit_0(cli, apiary):
     apiary.update("step_runs", apiary.finished[0].id, exit_code="n/a")
     assert re.search(r"^step_runs .* 1 quarantined$", cli.run("backfill", "--migrate"), re.M)
@@ -166,11 +173,12 @@ def test_the_connection_string_is_never_stored_or_sent(cli, db):
     "postgres://u:hunter2%zz@/d?host={0}",
     "host={0} password=a hunter2", "host={0} password='hunter2", "host={0} password=hunter2",
     "postgres://u:hunter2@/d?host={0}&pool_max_conns=1", "postgres://u:hunter2/x@/d?host={0}",
+    "postgres://u:2468/@/d?host={0}",
 ])
 def test_a_bad_connection_string_is_not_printed(cli, folder, dsn):
     cli.configure(target={"dsn": dsn.format(folder)})
     said = cli.run("migrate", status=1)
-    assert "target.dsn" in said and "hunter2" not in said
+    assert "target.dsn" in said and not re.search("hunter2|2468", said)
 
 
 def test_an_instance_may_have_any_name(cli, db):

@@ -155,6 +155,9 @@ TEST(Plan, FilterValuesFollowTheirColumn) {
               ElementsAre(Value(int64_t{1000}), Value(1.1), Value("2"), Value(int64_t{16})));
   EXPECT_THAT(values("state", "[1.10, 007, no, 2026-01-01]"),
               ElementsAre(Value("1.10"), Value("007"), Value("no"), Value("2026-01-01")));
+  EXPECT_THAT(values("state", "[+4930, 2026_01, 0x10, -007, 12]"),
+              ElementsAre(Value("+4930"), Value("2026_01"), Value("0x10"), Value("-007"),
+                          Value(int64_t{12})));
   EXPECT_THAT(values("ok", "[True, 'no']"), ElementsAre(Value(int64_t{1}), Value(int64_t{0})));
   EXPECT_THAT(values("started_at", "[2000-01-01T01:00:01+01:00]"),
               ElementsAre(Value(int64_t{1'000'000})));
