@@ -11,7 +11,6 @@ namespace pgsink::postgres {
 namespace {
 
 constexpr int kOldestVersion = 140000;
-constexpr int kFirstToCheckGeneratedColumns = 180000;
 
 struct ServerFacts {
   std::string role;
@@ -63,7 +62,7 @@ std::optional<Finding> try_replication(const Login& login, const ServerFacts& fa
 std::string identity_problem(const SourceRelation& table, const Leaf& leaf, int version) {
   const auto is_unpublished = [&](const Attribute& column) {
     const bool identifies = std::ranges::count(table.key, column.name) > 0 ||
-                            (leaf.identity == 'f' && version >= kFirstToCheckGeneratedColumns);
+                            (leaf.identity == 'f' && version >= kFirstToPublishGeneratedColumns);
     return identifies && !column.published;
   };
   if (std::ranges::any_of(table.columns, is_unpublished)) {

@@ -29,7 +29,6 @@ bool target_has_type(const Attribute& column) {
 
 // An extension's = is not on the safe search_path, so such a key could not be looked up.
 bool is_key_with_own_equality(const SourceRelation& relation, const Attribute& column) {
-  constexpr uint32_t kFirstUserOid = 16384;
   return column.scalar >= kFirstUserOid && column.definition.empty() &&
          std::ranges::count(relation.key, column.name) > 0;
 }

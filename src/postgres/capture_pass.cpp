@@ -10,6 +10,7 @@
 #include "postgres/admission.h"
 #include "postgres/shape.h"
 #include "postgres/table_copy.h"
+#include "postgres/wal.h"
 #include "target/migration.h"
 
 namespace pgsink::postgres {
@@ -21,16 +22,15 @@ bool is_loaded(const TableStates& states, const CapturedTable& captured, const S
          state->second.server == server.name();
 }
 
-Error too_late_for_snapshot(const Server& server) {
-  return {
-      "25001",
-      fmt::format("server \"{}\" needs a snapshot of a source in this same cluster", server.name()),
-      fmt::format("Run SELECT pgsink_backfill({}) first in a transaction of its own.",
-                  quote_literal(server.name())),
-      "The source would wait for this transaction, which has written already."};
-}
-
 }  // namespace
+
+TooLateForSnapshot::TooLateForSnapshot(const Server& server)
+    : Error("25001",
+            fmt::format("server \"{}\" needs a snapshot of a source in this same cluster",
+                        server.name()),
+            fmt::format("Run SELECT pgsink_backfill({}) first in a transaction of its own.",
+                        quote_literal(server.name())),
+            "The source would wait for this transaction, which has written already.") {}
 
 void require_descent(const Server& server, const CapturedTable& captured, const TableState& state) {
   const Evolution change = evolution(Shape::parse(state.anchors), captured.source);
@@ -48,7 +48,7 @@ PassResult CapturePass::run(SourceState& state) {
     if (position_ && link_.feed == nullptr) goal = visible_end(link_.source());
     survey();
   }
-  if (to_compare_.empty() || lessons_.stop_before) {
+  if (to_compare_.empty()) {
     replay(lessons_.stop_before ? lessons_.stop_before : goal);
   } else {
     compare();
@@ -109,6 +109,8 @@ void CapturePass::survey() {
   const bool may_migrate = request_.migrate.value_or(server.settings.migrate);
   migration.require_possible(may_migrate);
   if (!is_claimed || migration.is_due()) claim_and_migrate(target_, plans, may_migrate);
+  // The stream moves on without a copy that an earlier config or instance has left.
+  void_positions_except(target_, plans);
   publish();
 
   for (const CapturedTable& captured : capture.tables) {
@@ -236,7 +238,7 @@ std::unique_ptr<Snapshot> CapturePass::take_snapshot() {
   }
   if (link_.early_snapshot == nullptr ||
       (position_ && position_->applied > link_.early_snapshot->lsn())) {
-    throw too_late_for_snapshot(link_.server);
+    throw TooLateForSnapshot(link_.server);
   }
   return std::move(link_.early_snapshot);
 }

@@ -16,6 +16,14 @@ struct Lessons {
   std::set<uint32_t> to_empty;
   bool one_at_a_time = false;
   std::optional<Lsn> stop_before;
+
+  bool operator==(const Lessons&) const = default;
+};
+
+// The source is in this cluster, and snapshot_early() has not foreseen the need.
+class TooLateForSnapshot : public Error {
+ public:
+  explicit TooLateForSnapshot(const Server& server);
 };
 
 // One attempt at a pass that writes. Tables that the stream cannot bring up to date are compared

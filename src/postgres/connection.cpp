@@ -142,6 +142,10 @@ int Connection::version() const { return PQserverVersion(connection_.get()); }
 
 int Connection::source_pid() const { return PQbackendPID(connection_.get()); }
 
+bool Connection::is_in_transaction() const {
+  return PQtransactionStatus(connection_.get()) != PQTRANS_IDLE;
+}
+
 int Connection::descriptor() const { return PQsocket(connection_.get()); }
 
 void Connection::fail() const {

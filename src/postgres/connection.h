@@ -48,6 +48,10 @@ class Connection {
   int version() const;
   int source_pid() const;
 
+  // Until COMMIT, queries see the source as the first of them does.
+  void begin_snapshot() { query("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"); }
+  bool is_in_transaction() const;
+
   // ---- COPY TO STDOUT and START_REPLICATION
 
   void start_copy(const std::string& sql);

@@ -9,6 +9,7 @@
 #include "base/quote.h"
 #include "host/board.h"
 #include "postgres/slot.h"
+#include "postgres/wal.h"
 
 namespace pgsink::postgres {
 namespace {
@@ -50,14 +51,10 @@ void Feed::take_slot(const Server& server, Lsn durable, bool following) {
   for (; status.active && Clock::now() < deadline; status = slot.status()) pause_briefly();
 
   if (status.active && !following) {
-    slot_ = fmt::format("{}_{}", publication_, source_.source_pid());
-    source_.query(fmt::format("SELECT pg_copy_logical_replication_slot({}, {}, true)",
-                              quote_literal(publication_), quote_literal(slot_)));
+    slot_ = temporary_slot_name(source_, publication_);
+    copy_slot(source_, publication_, slot_, Lifetime::Temporary);
   }
-  if (status.confirmed < durable) {
-    source_.query(fmt::format("SELECT pg_replication_slot_advance({}, '{}')", quote_literal(slot_),
-                              format_lsn(durable)));
-  }
+  if (status.confirmed < durable) source_.query(advance_sql(slot_, durable));
 }
 
 std::string Feed::backlog_query(const std::string& slot, Lsn end) const {
@@ -81,11 +78,9 @@ void Feed::read_backlog(const Login& login, Lsn end) {
 bool Feed::decode_ahead(const Login& login, Lsn from, Lsn end) {
   try {
     Connection& ahead = second_part_.emplace(login, Connection::Use::Queries);
-    const std::string copy = fmt::format("{}_{}", publication_, ahead.source_pid());
-    ahead.query(fmt::format("SELECT pg_copy_logical_replication_slot({}, {}, true)",
-                            quote_literal(slot_), quote_literal(copy)));
-    ahead.send(fmt::format("SELECT pg_replication_slot_advance({}, '{}'); {}", quote_literal(copy),
-                           format_lsn(from), backlog_query(copy, end)));
+    const std::string copy = temporary_slot_name(ahead, publication_);
+    copy_slot(ahead, slot_, copy, Lifetime::Temporary);
+    ahead.send(advance_sql(copy, from) + "; " + backlog_query(copy, end));
     second_part_end_ = end;
     return true;
   } catch (const SourceError&) {

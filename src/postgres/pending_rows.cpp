@@ -7,6 +7,18 @@
 #include "config/plan_lookup.h"
 
 namespace pgsink::postgres {
+namespace {
+
+// Whether two equal keys may differ in their bytes, as 1.0 and 1.00 do.
+bool key_has_spellings(const TargetTable& table) {
+  return std::ranges::any_of(table.plan().key, [&](size_t column) {
+    const Type form = table.type(column).form();
+    if (form == Type::Numeric) return table.type(column).description().base_typmod < 0;
+    return form == Type::Float4 || form == Type::Float8 || form >= Type::Jsonb;
+  });
+}
+
+}  // namespace
 
 MustCompare::MustCompare(const CapturedTable& captured)
     : Error(sqlstate::kNotInPrerequisiteState,
@@ -21,6 +33,7 @@ PendingRows::PendingRows(const CapturedTable& captured, TargetTable& table, cons
       maker_(maker),
       batch_size_(batch_size),
       direct_(table.is_direct() && table.plan().deletes == Deletes::Mirror),
+      key_has_spellings_(key_has_spellings(table)),
       row_overhead_(2 * sizeof(RowFacts) + sizeof(Datum) * table.plan().columns.size()),
       filter_(captured),
       applier_(table, nullptr),
@@ -36,7 +49,7 @@ bool PendingRows::ignores_order() const {
 void PendingRows::make_room(bool for_insert) {
   // The applier sorts a batch by kind of write, and compares all of it beforehand.
   const auto must_go_first = [&] {
-    return !direct_ && !(for_insert && only_inserts_) && !ignores_order();
+    return !direct_ && !(for_insert && only_inserts_) && (key_has_spellings_ || !ignores_order());
   };
   if (!is_empty() && (batch_.rows.size() >= batch_size_ || must_go_first())) flush();
 }
@@ -93,7 +106,7 @@ void PendingRows::put(const Cells& cells, int64_t rowid, bool is_insert, const R
   batch_.facts.emplace_back().known_absent = is_insert && table_.plan().deletes == Deletes::Mirror;
   kept_.push_back(nullptr);
   filter_.add(cells, row);
-  const bool is_whole = std::ranges::count(cells, Cell::Form::Unchanged, &Cell::form) == 0;
+  const bool is_whole = !is_partial(cells);
   const std::optional<size_t> earlier = supersede(row, is_whole);
   if (!is_whole) fill_unchanged(cells, row, earlier, stored);
 }
@@ -127,19 +140,15 @@ void PendingRows::remove(const Cells& cells, int64_t rowid) {
   const size_t row = maker_.add_key(cells, rowid, batch_.rows);
   batch_.facts.emplace_back();
   kept_.push_back(nullptr);
-  mark(row, Presence::Gone);
+  maker_.mark(batch_, row, Presence::Gone);
   supersede(row, false);
-}
-
-void PendingRows::mark(size_t row, Presence presence) {
-  batch_.facts[row].presence = presence;
-  if (table_.deleted_at()) batch_.rows.set(row, *table_.deleted_at(), maker_.now());
 }
 
 void PendingRows::flush() {
   if (is_empty()) return;
   for (const size_t row : filter_.take_rejected()) {
-    if (batch_.facts[row].presence == Presence::Selected) mark(row, Presence::FilteredOut);
+    if (batch_.facts[row].presence == Presence::Selected)
+      maker_.mark(batch_, row, Presence::FilteredOut);
   }
   if (direct_) {
     write_directly();

@@ -49,7 +49,6 @@ class PendingRows {
   size_t overwrite(size_t earlier, size_t row);
   void fill_unchanged(const Cells& cells, size_t row, std::optional<size_t> earlier,
                       const Rows* stored);
-  void mark(size_t row, Presence presence);
   void sort_by_key(std::vector<PgsinkChange>& changes) const;
   void write_directly();
 
@@ -58,6 +57,7 @@ class PendingRows {
   const RowMaker& maker_;
   const size_t batch_size_;
   const bool direct_;
+  const bool key_has_spellings_;
   const size_t row_overhead_;
   mutable std::optional<bool> ignores_order_;
   std::optional<std::vector<size_t>> constrained_;

@@ -61,9 +61,12 @@ void Message::parse(std::string_view bytes) {
   switch (kind) {
     case Kind::Commit:
       in.bytes(1 + sizeof(Lsn));
-      [[fallthrough]];
+      lsn = in.read<Lsn>();
+      return;
     case Kind::Begin:
       lsn = in.read<Lsn>();
+      in.read<int64_t>();  // the time of its commit
+      xid = in.read<uint32_t>();
       return;
     case Kind::Relation:
       return read_relation(in, *this);

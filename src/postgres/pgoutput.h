@@ -41,7 +41,8 @@ struct Message {
   void parse(std::string_view bytes);
 
   Kind kind = Kind::Origin;
-  Lsn lsn = 0;  // where the commit record starts for Begin, and where it ends for Commit
+  Lsn lsn = 0;       // where the commit record starts for Begin, and where it ends for Commit
+  uint32_t xid = 0;  // from Begin on
   uint32_t table = 0;
   Layout layout;
   Cells before;  // the old key, or whole row; empty for an update that keeps its key

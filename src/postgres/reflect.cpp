@@ -47,12 +47,7 @@ SELECT a.attrelid, a.attname, a.attnum, a.atttypid, a.atttypmod,
     AND core.arrays < 2 THEN format_type(c.oid, core.typmod) ELSE 'text' END
   || CASE WHEN core.arrays > 0 AND (c.typdelim = ',' OR c.oid < 10000) THEN '[]' ELSE '' END,
   CASE core.arrays WHEN 0 THEN c.oid END, core.typmod,
-  CASE WHEN t.oid >= 10000 THEN n.nspname END, t.typname,
-  CASE c.typtype
-    WHEN 'e' THEN (SELECT string_agg(quote_literal(enumlabel), ',' ORDER BY oid)
-                   FROM pg_enum WHERE enumtypid = c.oid)
-    WHEN 'c' THEN (SELECT string_agg(attnum || ':' || atttypid, ',' ORDER BY attnum) || '.'
-                   FROM pg_attribute WHERE attrelid = c.typrelid AND attnum > 0) END,
+  CASE WHEN t.oid >= 10000 THEN n.nspname END, t.typname, ({}),
   a.xmin, a.attgenerated = '' OR (a.attgenerated = 's' AND {}), a.atthasmissing,
   c.typname IN ('int2', 'int4', 'int8', 'float4', 'float8', 'numeric') AND core.arrays = 0
 FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
@@ -69,6 +64,21 @@ JOIN pg_namespace n ON n.oid = t.typnamespace, LATERAL (
 JOIN pg_type c ON c.oid = core.oid
 WHERE a.attrelid IN ({}) AND a.attnum > 0 AND NOT a.attisdropped
 ORDER BY a.attrelid, a.attnum)";
+
+// Of the type `c`. A label that was renamed and renamed back has a new xmin.
+constexpr std::string_view kDefinition = R"(
+WITH RECURSIVE part(type) AS (
+  SELECT c.oid WHERE c.oid >= 10000
+  UNION
+  SELECT within FROM part JOIN pg_type ON oid = type, unnest(ARRAY[typbasetype, typelem]
+    || ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid)
+    || ARRAY(SELECT rngsubtype FROM pg_range WHERE type IN (rngtypid, rngmultitypid))) within
+  WHERE within >= 10000)
+SELECT string_agg(piece, ',' ORDER BY piece COLLATE "C") FROM part, LATERAL (
+  SELECT concat_ws('/', oid, xmin) FROM pg_enum WHERE enumtypid = type
+  UNION ALL
+  SELECT concat_ws('/', attrelid, attnum, atttypid) FROM pg_type JOIN pg_attribute
+  ON attrelid = typrelid AND attnum > 0 WHERE oid = type) pieces(piece))";
 
 using Relations = std::vector<SourceRelation>;
 
@@ -107,17 +117,9 @@ void add_columns(const std::vector<Record>& rows, Relations& relations) {
   }
 }
 
-}  // namespace
-
-const Attribute* SourceRelation::column(std::string_view column_name) const {
-  const auto found = std::ranges::find(columns, column_name, &Attribute::name);
-  return found == columns.end() ? nullptr : &*found;
-}
-
-Relations reflect(Connection& source, const std::vector<std::string>& names,
-                  const std::string& publication) {
+Relations read_relations(Connection& source, const std::vector<std::string>& names,
+                         const std::string& publication) {
   Relations relations;
-  if (names.empty()) return relations;
   const std::string wanted = join(
       names, ", ", [](const auto& name) { return fmt::format("lower({})", quote_literal(name)); });
   for (const Record& row :
@@ -130,7 +132,27 @@ Relations reflect(Connection& source, const std::vector<std::string>& names,
   const std::string oids =
       join(relations, ", ", [](const auto& relation) { return std::to_string(relation.oid); });
   add_trees(source.query(fmt::format(kTrees, oids)), relations);
-  add_columns(source.query(fmt::format(kColumns, source.version() >= 180000, oids)), relations);
+  const bool publishes_generated = source.version() >= kFirstToPublishGeneratedColumns;
+  add_columns(source.query(fmt::format(kColumns, kDefinition, publishes_generated, oids)),
+              relations);
+  return relations;
+}
+
+}  // namespace
+
+const Attribute* SourceRelation::column(std::string_view column_name) const {
+  const auto found = std::ranges::find(columns, column_name, &Attribute::name);
+  return found == columns.end() ? nullptr : &*found;
+}
+
+// In one snapshot, or half of an ALTER TABLE would be seen now and the rest next time.
+Relations reflect(Connection& source, const std::vector<std::string>& names,
+                  const std::string& publication) {
+  if (names.empty()) return {};
+  if (source.is_in_transaction()) return read_relations(source, names, publication);
+  source.begin_snapshot();
+  Relations relations = read_relations(source, names, publication);
+  source.query("COMMIT");
   return relations;
 }
 

@@ -9,6 +9,9 @@
 // The source's tables, as its catalogs have them.
 namespace pgsink::postgres {
 
+inline constexpr uint32_t kFirstUserOid = 16384;
+inline constexpr int kFirstToPublishGeneratedColumns = 180000;
+
 struct Attribute {
   std::string name;
   int32_t number = 0;
@@ -21,7 +24,7 @@ struct Attribute {
   int32_t scalar_typmod = -1;
   std::string type_schema;  // empty for a built-in type
   std::string type_name;
-  std::string definition;  // an enum's labels, oldest first, or a composite's fields
+  std::string definition;  // changes with the labels or fields of any type within this one
   std::string version;     // changes with any ALTER of the column
   bool published = true;   // not so a generated one, but for a stored one from PostgreSQL 18 on
   bool fills_old_rows = false;  // it was added with a default

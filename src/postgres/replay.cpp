@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "postgres/table_copy.h"
+#include "postgres/refusal.h"
 
 namespace pgsink::postgres {
 namespace {
@@ -70,7 +70,9 @@ void Replay::apply_transaction() {
     if (!is_new) continue;
     if (message.kind == Kind::Relation) {
       route(message.table).knows_layout = false;
+      just_described_ = message.table;
     } else if (message.kind == Kind::Truncate) {
+      just_described_.reset();
       truncate(message.truncated);
     } else if (message.kind == Kind::Insert || message.kind == Kind::Update ||
                message.kind == Kind::Delete) {
@@ -87,7 +89,9 @@ Replay::Route& Replay::route(uint32_t oid) {
 
 void Replay::apply_change(const Message& change) {
   auto& [stream, knows_layout] = route(change.table);
+  const std::optional<uint32_t> holder = std::exchange(just_described_, std::nullopt);
   if (stream == nullptr) return;
+  if (holder) stream->require_known(*holder);
   if (!std::exchange(knows_layout, true)) {
     const Layout& layout = feed_.layout(change.table);
     if (!stream->is_planned(layout)) recheck_(stream->captured());

@@ -71,6 +71,8 @@ class Replay {
   Recheck recheck_;
   Limits limits_;
   std::map<uint32_t, Route> routes_;
+  // A change names only the root, but a partition's first one comes right after its description.
+  std::optional<uint32_t> just_described_;
   TableStream* last_stream_ = nullptr;
   size_t pending_bytes_ = 0;
   Lsn transaction_ = 0;

@@ -7,6 +7,7 @@
 #include "postgres/capture_pass.h"
 #include "postgres/stream_pacer.h"
 #include "postgres/table_copy.h"
+#include "postgres/wal.h"
 #include "target/migration.h"
 
 namespace pgsink::postgres {
@@ -50,7 +51,8 @@ class PostgresReplicator : public Replicator {
     const Target target(link_.server, Intent::Read);
     const SourceState state = read_source_state(target).value_or(SourceState());
     if (state.halt == Halt::Stopped && request.reload == Reload::No) return;
-    if (link_.shares_cluster()) CapturePass(link_, target, request, {}).snapshot_early(state);
+    if (!link_.shares_cluster()) return;
+    CapturePass(link_, target, request, put_off_.value_or(Lessons())).snapshot_early(state);
   }
 
   PassResult pass(const Target& target, SourceState& state, const PassRequest& request) override {
@@ -61,30 +63,7 @@ class PostgresReplicator : public Replicator {
     if (request.dry_run) return verify(target, request);
     // A sender that goes unheard holds up its server's shutdown, and then gives up on us.
     if (link_.following && host::session().lock_timeout_ms == 0) host::set("lock_timeout", "30s");
-
-    Lessons lessons;
-    for (int restarts = 0;; link_.forget()) {
-      try {
-        PassResult result;
-        host::subtransaction(
-            [&] { result = CapturePass(link_, target, request, lessons).run(state); });
-        if (lessons.stop_before) link_.forget();
-        link_.early_snapshot.reset();
-        return result;
-      } catch (const OutOfDate&) {
-        if (++restarts > kMostRestarts) throw;
-      } catch (const MustCompare& table) {
-        if (!lessons.to_compare.insert(table.oid).second) throw;
-      } catch (const Collision& table) {
-        if (!lessons.to_empty.insert(table.oid).second) throw;
-      } catch (const RefusedBatch&) {
-        lessons.one_at_a_time = true;
-      } catch (const RefusedChange& change) {
-        // A follower can commit what precedes it, and fail at the start of its next pass.
-        if (!link_.following || !change.has_predecessors || lessons.stop_before) throw;
-        lessons = {.stop_before = change.transaction};
-      }
-    }
+    return attempt_until_done(target, state, request);
   }
 
   void forget_target() override { link_.forget(); }
@@ -112,6 +91,39 @@ class PostgresReplicator : public Replicator {
   }
 
  private:
+  // Tries until it has learnt how each table must be brought up to date.
+  PassResult attempt_until_done(const Target& target, SourceState& state,
+                                const PassRequest& request) {
+    Lessons lessons = put_off_.value_or(Lessons());
+    for (int restarts = 0;; link_.forget()) {
+      try {
+        PassResult result;
+        host::subtransaction(
+            [&] { result = CapturePass(link_, target, request, lessons).run(state); });
+        if (lessons.stop_before) link_.forget();
+        link_.early_snapshot.reset();
+        put_off_.reset();
+        return result;
+      } catch (const TooLateForSnapshot&) {
+        if (!link_.following || std::exchange(put_off_, lessons) == lessons) throw;
+        link_.forget();
+        return {.unfinished = true};
+      } catch (const OutOfDate&) {
+        if (++restarts > kMostRestarts) throw;
+      } catch (const MustCompare& table) {
+        if (!lessons.to_compare.insert(table.oid).second) throw;
+      } catch (const Collision& table) {
+        if (!lessons.to_empty.insert(table.oid).second) throw;
+      } catch (const RefusedBatch&) {
+        lessons.one_at_a_time = true;
+      } catch (const RefusedChange& change) {
+        // A follower can commit what precedes it, and fail at the start of its next pass.
+        if (!link_.following || !change.has_predecessors || lessons.stop_before) throw;
+        lessons = {.stop_before = change.transaction};
+      }
+    }
+  }
+
   void check_continuity(const Target& target, SlotStatus status,
                         const std::optional<Position>& position) {
     status.flushed = link_.slot().status().flushed;
@@ -153,7 +165,8 @@ class PostgresReplicator : public Replicator {
   }
 
   Link link_;
-  Capture capture_;  // as plan() has found it
+  Capture capture_;                 // as plan() has found it
+  std::optional<Lessons> put_off_;  // until a follower's next transaction can take a snapshot
 };
 
 }  // namespace

@@ -116,6 +116,11 @@ size_t RowMaker::add(const Cells& cells, int64_t rowid, Rows& rows) const {
   return row;
 }
 
+void RowMaker::mark(Batch& batch, size_t row, Presence presence) const {
+  batch.facts[row].presence = presence;
+  if (const auto column = table_.deleted_at()) batch.rows.set(row, *column, now());
+}
+
 void RowMaker::set(const Sourced& sourced, const Cells& cells, Rows& rows) const {
   const Cell& cell = cells[sourced.cell];
   const ColumnType& type = table_.type(sourced.column);

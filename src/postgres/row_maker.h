@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "find/batch.h"
 #include "find/row_builder.h"
 #include "postgres/capture.h"
 #include "postgres/wire.h"
@@ -26,6 +27,7 @@ class RowMaker {
   size_t add_key(const Cells& cells, int64_t rowid, Rows& rows) const;
   size_t add(const Cells& cells, int64_t rowid, Rows& rows) const;
 
+  void mark(Batch& batch, size_t row, Presence presence) const;
   // What marks a row as deleted in this pass.
   Datum now() const { return static_cast<Datum>(shape_.now); }
 

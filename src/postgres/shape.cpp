@@ -44,7 +44,8 @@ bool old_columns_changed(const Shape& before, const SourceRelation& now) {
     const Attribute& column = *successor(old, now);
     // TRUNCATE and VACUUM FULL move the storage too, but leave the columns' versions alone.
     const bool rewritten = before.storage != now.storage && column.version != old.version;
-    return rewritten || !column.definition.starts_with(old.definition);
+    // Even a new label may have had another name when the stream's rows were written.
+    return rewritten || column.definition != old.definition;
   });
 }
 

@@ -19,15 +19,11 @@ struct Shape {
     int32_t typmod;
     std::string definition;
     std::string version;
-
-    bool operator==(const Column&) const = default;
   };
 
   static Shape of(const CapturedTable& table);
   static Shape parse(std::string_view stored);
   std::string stored() const;
-
-  bool operator==(const Shape&) const = default;
 
   std::string name;
   uint32_t oid = 0;

@@ -4,26 +4,17 @@
 
 #include <algorithm>
 
-#include "base/join.h"
 #include "base/quote.h"
 #include "host/durability.h"
 
 namespace pgsink::postgres {
 namespace {
 
-constexpr int kFirstToPublishGeneratedColumns = 180000;
 constexpr std::string_view kObjectInUse = "55006";
 constexpr int64_t kMegabyte = 1 << 20;
 
 // Queued behind a long lock, our DDL would hold up the source's own.
 constexpr std::string_view kShortWait = "SET LOCAL lock_timeout = '10s';";
-
-std::string drop_sql(const std::string& slot) {
-  return fmt::format(
-      "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = {};"
-      " DROP PUBLICATION IF EXISTS {};",
-      quote_literal(slot), quote_name(slot));
-}
 
 }  // namespace
 
@@ -33,8 +24,10 @@ std::string slot_name(std::string identity) {
 }
 
 std::string removal_sql(const std::string& slot) {
-  return fmt::format("SELECT pg_drop_replication_slot({}); DROP PUBLICATION IF EXISTS {};",
-                     quote_literal(slot), quote_name(slot));
+  return fmt::format(
+      "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = {};"
+      " DROP PUBLICATION IF EXISTS {};",
+      quote_literal(slot), quote_name(slot));
 }
 
 NeedsReload needs_reload(const std::string& server, const std::string& cause,
@@ -115,13 +108,13 @@ void Slot::list_orphans(Findings& findings) const {
       findings.push_back(
           {Severity::Warning, "",
            fmt::format("\"{}\" on the source is the orphan of a dropped server", slot),
-           "On the source, run " + drop_sql(slot)});
+           "On the source, run " + removal_sql(slot)});
     } else {
       findings.push_back({Severity::Info, "",
                           fmt::format("\"{}\" on the source is idle, and belongs to another "
                                       "target or is an orphan",
                                       slot),
-                          "If that target is gone, run on the source " + drop_sql(slot)});
+                          "If that target is gone, run on the source " + removal_sql(slot)});
     }
   }
 }
@@ -159,7 +152,7 @@ void Slot::drop() const {
       source_.query(fmt::format(
           "SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE slot_name = {};"
           " {}",
-          quote_literal(name_), drop_sql(name_)));
+          quote_literal(name_), removal_sql(name_)));
       return;
     } catch (const SourceError& error) {
       if (error.sqlstate != kObjectInUse || attempts_left == 0) throw;
@@ -169,32 +162,29 @@ void Slot::drop() const {
 }
 
 void drop_on_abort(const Login& login, const std::string& slot) {
-  host::on_abort([=] { Connection(login, Connection::Use::CleanUp).query(drop_sql(slot)); });
+  host::on_abort([=] { Connection(login, Connection::Use::CleanUp).query(removal_sql(slot)); });
 }
 
-std::string history_of(Connection& source) {
-  const Record row = source.query_one("IDENTIFY_SYSTEM");
-  return fmt::format("{}/{}", row.text(0), row.text(1));
+std::string temporary_slot_name(const Connection& source, const std::string& lasting) {
+  return fmt::format("{}_{}", lasting, source.source_pid());
+}
+
+void copy_slot(Connection& source, const std::string& from, const std::string& to,
+               Lifetime lifetime) {
+  source.query(fmt::format("SELECT pg_copy_logical_replication_slot({}, {}, {})",
+                           quote_literal(from), quote_literal(to),
+                           lifetime == Lifetime::Temporary));
+}
+
+std::string advance_sql(const std::string& slot, Lsn to) {
+  return fmt::format("SELECT pg_replication_slot_advance({}, '{}')", quote_literal(slot),
+                     format_lsn(to));
 }
 
 void require_history(const std::string& server, const Position& position,
                      const std::string& history) {
   if (history == position.history) return;
   throw needs_reload(server, "the source is another server than before, or has had a failover");
-}
-
-Lsn visible_end(Connection& source) {
-  const Record now =
-      source.query_one("SELECT pg_current_wal_insert_lsn(), pg_current_wal_flush_lsn()");
-  const Lsn inserted = parse_lsn(now.text(0));
-  Lsn flushed = parse_lsn(now.text(1));
-  // An asynchronous commit may be among the rest. An empty one of ours makes sure of a flush.
-  if (flushed < inserted) source.query("SELECT pg_current_xact_id()");
-  while (flushed < inserted) {
-    pause_briefly();
-    flushed = parse_lsn(source.query_one("SELECT pg_current_wal_flush_lsn()").text(0));
-  }
-  return flushed;
 }
 
 }  // namespace pgsink::postgres

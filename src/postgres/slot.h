@@ -15,7 +15,7 @@ namespace pgsink::postgres {
 // From Server::identity(), so a server that is restored from a dump has another.
 std::string slot_name(std::string identity);
 
-// What a person runs on the source to drop both.
+// Drops whichever of the two is there.
 std::string removal_sql(const std::string& slot);
 
 NeedsReload needs_reload(const std::string& server, const std::string& cause,
@@ -61,12 +61,15 @@ class Slot {
 // Drops slot and publication if the present transaction, which is about to make them, aborts.
 void drop_on_abort(const Login& login, const std::string& slot);
 
-// The system identifier and timeline. It takes a replication connection.
-std::string history_of(Connection& source);
+// For a slot that ends with this session.
+std::string temporary_slot_name(const Connection& source, const std::string& lasting);
+
+enum class Lifetime { Temporary, Lasting };
+void copy_slot(Connection& source, const std::string& from, const std::string& to,
+               Lifetime lifetime);
+std::string advance_sql(const std::string& slot, Lsn to);
+
 void require_history(const std::string& server, const Position& position,
                      const std::string& history);
-
-// An LSN after every commit that is visible now, and up to which the WAL can be read.
-Lsn visible_end(Connection& source);
 
 }  // namespace pgsink::postgres

@@ -7,11 +7,33 @@
 #include "postgres/row_maker.h"
 #include "postgres/shape.h"
 #include "postgres/slot.h"
+#include "postgres/wal.h"
 
 namespace pgsink::postgres {
 namespace {
 
-constexpr const char* kBegin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
+// SQL for a column's value as its type's output function spells it, which a cast may not.
+std::string spelled_sql(const Attribute& column) {
+  std::string name = quote_name(column.name);
+  const Type form = type_for_oid(column.scalar);
+  if (form == Type::Text) return name;  // which is sent as it is spelled
+  if (form == Type::Other || form == Type::Bool) {
+    return fmt::format("CASE num_nulls({0}) WHEN 0 THEN concat({0}) END", name);
+  }
+  return name + "::text";
+}
+
+std::string oid_list(const SourceRelation& table) {
+  std::string oids = std::to_string(table.oid);
+  for (const uint32_t oid : table.descendants) oids += fmt::format(", {}", oid);
+  return oids;
+}
+
+// Whatever the snapshot, a query reads the partitions that are attached when it runs.
+std::string rows_sql(const SourceRelation& table) {
+  if (!table.is_partitioned()) return table.alone();
+  return fmt::format("{} WHERE tableoid IN ({})", table.alone(), oid_list(table));
+}
 
 // Equal rows of a table without a key must come together, to be numbered.
 std::string copy_sql(const CapturedTable& table, const std::function<bool(size_t)>& binary,
@@ -26,7 +48,7 @@ std::string copy_sql(const CapturedTable& table, const std::function<bool(size_t
   }
   if (by_key) order.push_back(std::to_string(table.cell_of(table.source.key[0]) + 1));
   return fmt::format("COPY (SELECT {} FROM {}{}{}) TO STDOUT (FORMAT binary)", join(values, ", "),
-                     table.source.alone(), order.empty() ? "" : " ORDER BY ", join(order, ", "));
+                     rows_sql(table.source), order.empty() ? "" : " ORDER BY ", join(order, ", "));
 }
 
 }  // namespace
@@ -36,26 +58,16 @@ OutOfDate::OutOfDate(const std::string& table)
             fmt::format("table {} was altered or truncated during the pass", table),
             "Run the pass again.") {}
 
-std::string spelled_sql(const Attribute& column) {
-  std::string name = quote_name(column.name);
-  const Type form = type_for_oid(column.scalar);
-  if (form == Type::Text) return name;  // which is sent as it is spelled
-  if (form == Type::Other || form == Type::Bool) {
-    return fmt::format("CASE num_nulls({0}) WHEN 0 THEN concat({0}) END", name);
-  }
-  return name + "::text";
-}
-
 Snapshot::Snapshot(const Login& login) : source_(login, Connection::Use::Queries) {
-  source_.query(kBegin);
+  source_.begin_snapshot();
 }
 
 Snapshot::Snapshot(const Login& login, const std::string& slot)
     : source_(login, Connection::Use::Replication),
       slot_(slot),
-      temporary_slot_(fmt::format("{}_{}", slot, source_.source_pid())),
+      temporary_slot_(temporary_slot_name(source_, slot)),
       history_(history_of(source_)) {
-  source_.query(kBegin);
+  source_.begin_snapshot();
   const Record made = source_.query_one(fmt::format(
       "CREATE_REPLICATION_SLOT {} TEMPORARY LOGICAL pgoutput USE_SNAPSHOT", temporary_slot_));
   lsn_ = parse_lsn(made.text(1));
@@ -64,12 +76,10 @@ Snapshot::Snapshot(const Login& login, const std::string& slot)
 // A table that was rewritten after the snapshot was taken looks empty in it.
 void Snapshot::require_unchanged(const CapturedTable& table) {
   const SourceRelation& planned = table.source;
-  std::vector<uint32_t> oids = planned.descendants;
-  oids.push_back(planned.oid);
-  const std::vector<Record> moved = source_.query(
-      fmt::format("SELECT FROM pg_class WHERE oid IN ({}) AND relkind = 'r'"
-                  " AND relfilenode IS DISTINCT FROM pg_relation_filenode(oid)",
-                  join(oids, ", ", [](uint32_t oid) { return std::to_string(oid); })));
+  const std::vector<Record> moved =
+      source_.query(fmt::format("SELECT FROM pg_class WHERE oid IN ({}) AND relkind = 'r'"
+                                " AND relfilenode IS DISTINCT FROM pg_relation_filenode(oid)",
+                                oid_list(planned)));
   std::vector<SourceRelation> seen = reflect(source_, {planned.name}, slot_);
   std::erase_if(seen, [&](const SourceRelation& other) { return other.oid != planned.oid; });
   if (!moved.empty() || seen.empty()) throw OutOfDate(planned.name);
@@ -118,10 +128,7 @@ void Snapshot::read(const CapturedTable& table, const std::function<bool(size_t)
 
 void Snapshot::close(bool keeps_slot) {
   source_.query("COMMIT");
-  if (keeps_slot) {
-    source_.query(fmt::format("SELECT pg_copy_logical_replication_slot({}, {}, false)",
-                              quote_literal(temporary_slot_), quote_literal(slot_)));
-  }
+  if (keeps_slot) copy_slot(source_, temporary_slot_, slot_, Lifetime::Lasting);
   source_.query("DROP_REPLICATION_SLOT " + temporary_slot_);
 }
 

@@ -49,7 +49,4 @@ class Snapshot {
   Lsn lsn_ = 0;
 };
 
-// SQL for a column's value as its type's output function spells it, which a cast may not.
-std::string spelled_sql(const Attribute& column);
-
 }  // namespace pgsink::postgres

@@ -1,21 +1,19 @@
 #include "postgres/table_copy.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <deque>
 
 #include "base/hash.h"
-#include "base/join.h"
-#include "base/quote.h"
 #include "host/board.h"
 #include "pass/applier.h"
+#include "postgres/refusal.h"
 #include "postgres/row_filter.h"
 #include "postgres/row_maker.h"
 
 namespace pgsink::postgres {
 namespace {
 
+constexpr std::string_view kExclusionViolation = "23P01";
 constexpr size_t kBatchBytes = size_t{4} << 20;
 constexpr size_t kExtraRowBytes = size_t{32} << 20;
 
@@ -73,13 +71,9 @@ class TableCopy {
     if (row + 1 >= server_.settings.batch_size || batch_.rows.arena.used() > kBatchBytes) flush();
   }
 
-  void mark(size_t row, Presence presence) {
-    batch_.facts[row].presence = presence;
-    if (table_.deleted_at()) batch_.rows.set(row, *table_.deleted_at(), maker_.now());
-  }
-
   void flush() {
-    for (const size_t row : filter_.take_rejected()) mark(row, Presence::FilteredOut);
+    for (const size_t row : filter_.take_rejected())
+      maker_.mark(batch_, row, Presence::FilteredOut);
     applier_.apply(batch_, Applier::Round::First, true);
     rows_read_ += static_cast<int64_t>(batch_.rows.size());
     batch_.clear();
@@ -119,7 +113,7 @@ class TableCopy {
                       table_.type(key[part]).copy(stored.values[part], batch_.rows.arena));
     }
     batch_.facts.emplace_back();
-    mark(row, Presence::Gone);
+    maker_.mark(batch_, row, Presence::Gone);
   }
 
   const CapturedTable& captured_;
@@ -150,7 +144,8 @@ Tally copy_table(Snapshot& snapshot, const CapturedTable& captured, TargetTable&
   } catch (const HostError& error) {
     if (!is_refusal(error)) throw;
     const Error refused = refusal(captured, "a row of the load", error);
-    const bool collides = error.sqlstate == sqlstate::kUniqueViolation || error.sqlstate == "23P01";
+    const bool collides =
+        error.sqlstate == sqlstate::kUniqueViolation || error.sqlstate == kExclusionViolation;
     if (collides && could_start_over) throw Collision(refused, captured.source.oid);
     throw Error(refused);
   }
@@ -169,28 +164,6 @@ Tally count_missing(Snapshot& snapshot, const CapturedTable& captured) {
       });
   rows -= static_cast<int64_t>(rejected + filter.take_rejected().size());
   return {.source_rows = rows, .missing = rows};
-}
-
-bool is_refusal(const Error& error) {
-  // Bad data, a constraint, a limit, and what a trigger raises.
-  return std::ranges::any_of(std::initializer_list<std::string_view>{"22", "23", "54", "P0"},
-                             [&](auto kind) { return error.sqlstate.starts_with(kind); });
-}
-
-Error refusal(const CapturedTable& captured, const std::string& which, const Error& cause) {
-  return {cause.sqlstate,
-          fmt::format("table \"{}\" refused {}: {}", captured.plan.name, which, cause.message),
-          "Make the target take it, and the capture goes on from there. If the source has changed "
-          "the row since, pgsink_backfill skips ahead.",
-          cause.detail};
-}
-
-std::string describe_row(const CapturedTable& captured, const Cells& cells) {
-  if (captured.is_keyless()) return "a row";
-  const std::vector<std::string>& key = captured.source.key;
-  return fmt::format("the row ({}) = ({})", join(key, ", "), join(key, ", ", [&](const auto& name) {
-                       return describe(RawValue::of_text(cells[captured.cell_of(name)].bytes));
-                     }));
 }
 
 }  // namespace pgsink::postgres

@@ -22,11 +22,4 @@ Tally copy_table(Snapshot& snapshot, const CapturedTable& captured, TargetTable&
 // For a dry run on a table that the target does not have.
 Tally count_missing(Snapshot& snapshot, const CapturedTable& captured);
 
-// Whether the target has rejected what it was given, and has not merely run out of time or room.
-bool is_refusal(const Error& error);
-
-// `which` says what the target has rejected: "the row (id) = (7)".
-Error refusal(const CapturedTable& captured, const std::string& which, const Error& cause);
-std::string describe_row(const CapturedTable& captured, const Cells& cells);
-
 }  // namespace pgsink::postgres

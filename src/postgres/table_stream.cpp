@@ -6,16 +6,13 @@
 
 #include "base/join.h"
 #include "base/quote.h"
-#include "postgres/table_copy.h"
+#include "postgres/refusal.h"
+#include "postgres/wal.h"
 
 namespace pgsink::postgres {
 namespace {
 
 using Form = Cell::Form;
-
-bool is_partial(const Cells& cells) {
-  return std::ranges::find(cells, Form::Unchanged, &Cell::form) != cells.end();
-}
 
 bool is_same(const Layout::Column& sent, const Attribute& planned) {
   return sent.name == planned.name && sent.type == planned.type && sent.typmod == planned.typmod;
@@ -50,7 +47,6 @@ TableStream::TableStream(const CapturedTable& captured, TargetTable table, const
       maker_(captured, table_, settings),
       pending_(captured, table_, maker_, settings.batch_size) {
   for (const std::string& name : captured.source.key) key_cells_.push_back(captured.cell_of(name));
-  constexpr uint32_t kFirstUserOid = 16384;
   has_own_types_ = std::ranges::max(table_.type_oids()) >= kFirstUserOid;
 }
 
@@ -70,6 +66,14 @@ void TableStream::expect(const Layout& layout) {
   }
 }
 
+// If the partition has left again, nothing in the catalogs tells that its rows went with it.
+void TableStream::require_known(uint32_t holder) const {
+  const SourceRelation& source = captured_.source;
+  if (holder != source.oid && std::ranges::count(source.descendants, holder) == 0) {
+    throw MustCompare(captured_);
+  }
+}
+
 void TableStream::project(const Cells& sent, Cells& cells) const {
   cells.clear();
   if (sent.empty()) return;
@@ -78,6 +82,7 @@ void TableStream::project(const Cells& sent, Cells& cells) const {
 }
 
 void TableStream::apply(const Message& change) {
+  xid_ = change.xid;
   project(change.before, before_);
   project(change.after, after_);
   if (change.kind == Message::Kind::Update) {
@@ -143,10 +148,12 @@ void TableStream::update() {
 
 // Finds the Unchanged values wherever they are needed. Returns false if the row is of no concern.
 bool TableStream::complete(bool moves, std::optional<Rows>& stored) {
+  // What was fetched as the row entered the filter came from whichever row had its key by then.
+  const bool may_hold_anothers = moves && !captured_.plan.filters.empty();
   for (size_t cell = 0; cell < after_.size(); ++cell) {
     if (after_[cell].form != Form::Unchanged) continue;
     if (std::ranges::count(key_cells_, cell) > 0) throw MustCompare(captured_);
-    if (captured_.reads[cell].spelled) fetch_unchanged();
+    if (captured_.reads[cell].spelled || may_hold_anothers) fetch_unchanged();
   }
   if (!is_partial(after_) || (!moves && pending_.keeps_unchanged())) return true;
   pending_.flush();
@@ -177,6 +184,7 @@ std::optional<Rows> TableStream::look_up(const Cells& cells, int64_t rowid) cons
 
 // The values may be newer than the change. If so, the change that made them follows.
 void TableStream::fetch_unchanged() {
+  if (std::exchange(visible_xid_, xid_) != xid_) await_visible(source_, xid_);
   std::vector<size_t> wanted;
   for (size_t cell = 0; cell < after_.size(); ++cell) {
     if (after_[cell].form == Form::Unchanged) wanted.push_back(cell);

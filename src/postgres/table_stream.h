@@ -22,6 +22,8 @@ class TableStream {
   bool is_planned(const Layout& layout) const;
   // For the changes that follow. It may be from before the newest columns were added.
   void expect(const Layout& layout);
+  // `holder` is the table or the partition in which the next change was made.
+  void require_known(uint32_t holder) const;
 
   void apply(const Message& change);
   void truncate();
@@ -60,6 +62,8 @@ class TableStream {
   size_t width_ = 0;
   Cells before_;
   Cells after_;
+  uint32_t xid_ = 0;
+  uint32_t visible_xid_ = 0;
   Record fetched_;
   std::unordered_map<uint64_t, uint64_t> copies_;  // by content, once the pending rows are in
   int64_t truncated_ = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,10 @@ struct Cell {
 };
 
 using Cells = std::vector<Cell>;
+
+inline bool is_partial(const Cells& cells) {
+  return std::ranges::find(cells, Cell::Form::Unchanged, &Cell::form) != cells.end();
+}
 
 Error malformed(std::string_view what);
 

@@ -81,6 +81,20 @@ void write_table_state(const Target& target, const TablePlan& plan, const TableS
       .run();
 }
 
+void void_positions_except(const Target& target, const std::vector<const TablePlan*>& kept) {
+  Rows names({type_oid(Type::Text)});
+  for (const TablePlan* plan : kept)
+    names.set(names.add(), 0, varlena_datum(plan->name, names.arena));
+  target
+      .query(target.tables,
+             "UPDATE {table} SET fingerprint = NULL WHERE server = $1 AND fingerprint IS NOT NULL"
+             " AND NOT ({instance} = $2 AND table_name IN (TABLE pgsink_rows))")
+      .text(target.server().name())
+      .text(target.settings().instance)
+      .rows(names.all())
+      .run();
+}
+
 void require_unclaimed(const Target& target, const std::string& table) {
   if (!target.tables) return;
   const Settings& ours = target.settings();

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "config/plan.h"
 #include "target/target.h"
@@ -41,6 +42,10 @@ using TableStates = std::map<std::string, TableState>;
 TableStates read_table_states(const Target& target);
 
 void write_table_state(const Target& target, const TablePlan& plan, const TableState& state);
+
+// Every other copy that this server has written, under any instance, must be compared before it is
+// trusted again.
+void void_positions_except(const Target& target, const std::vector<const TablePlan*>& kept);
 
 // Throws if another server writes this table and instance, or writes this table at all where it
 // has no instance column. A claim lapses when its server is dropped or pointed elsewhere.

@@ -7,6 +7,13 @@ from harness import wait_until
 SOURCE_SETTINGS = {"wal_level": "logical", "max_slot_wal_keep_size": "1GB", "autovacuum": "off",
                    "max_replication_slots": 20, "max_wal_senders": 20, "wal_writer_delay": "5ms"}
 PLAIN = "CREATE TABLE t (id int PRIMARY KEY, v text)"
+PARTITIONED = """CREATE TABLE t (id int PRIMARY KEY, v text) PARTITION BY RANGE (id);
+    CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (10);
+    CREATE TABLE high (v text, id int NOT NULL);
+    ALTER TABLE t ATTACH PARTITION high FOR VALUES FROM (10) TO (20);
+    INSERT INTO t VALUES (1, 'a'), (11, 'b')"""
+PASSING_PARTITION = """CREATE TABLE guest PARTITION OF t DEFAULT;
+    INSERT INTO t VALUES (2, 'stays'), (30, 'leaves'); DROP TABLE guest"""
 
 
 class Capture:

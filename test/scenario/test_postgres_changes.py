@@ -4,12 +4,15 @@ import random
 
 import pytest
 
-from capture import PLAIN, spelled
+from capture import PARTITIONED, PASSING_PARTITION, PLAIN, SOURCE_SETTINGS, Capture, spelled
+from harness import wait_until
 
 TOASTED = ("CREATE TABLE t (id int PRIMARY KEY, v text, big text);"
            " ALTER TABLE t ALTER big SET STORAGE EXTERNAL;"
            " INSERT INTO t VALUES (1, 'a', repeat('x', 100000)), (2, 'b', repeat('y', 100000))")
 KEYLESS = "CREATE TABLE t (id int, v text); ALTER TABLE t REPLICA IDENTITY FULL"
+NUMERIC_KEY = "CREATE TABLE t (id numeric PRIMARY KEY, v text); INSERT INTO t VALUES (1.0, 'a')"
+ONLY_C = {"t": {"filters": [{"column": "v", "op": "eq", "value": "c"}]}}
 NO_OP_TRIGGER = ("CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql AS"
                  " 'BEGIN RETURN coalesce(NEW, OLD); END'; CREATE TRIGGER pass BEFORE INSERT OR"
                  " UPDATE OR DELETE ON up.t FOR EACH ROW EXECUTE FUNCTION pass()")
@@ -73,6 +76,32 @@ def test_a_row_lost_from_the_target_comes_back_whole_when_it_is_updated(capture)
     capture.after("UPDATE t SET v = 'c'")
 
 
+def test_a_row_enters_a_filter_and_then_leaves_its_key_to_another(capture):
+    capture.start(TOASTED, ONLY_C)
+    capture.source.execute("UPDATE t SET v = 'c'; UPDATE t SET id = 3 WHERE id = 1;"
+                           " INSERT INTO t VALUES (1, 'c', 'of the newcomer')")
+    capture.sync()
+    assert capture.differences() == []
+
+
+def test_a_row_enters_a_filter_in_a_commit_that_is_not_yet_visible(db, new_cluster):
+    cluster = new_cluster({**SOURCE_SETTINGS, "synchronous_standby_names": "absent",
+                           "synchronous_commit": "local"}, tcp=True)
+    with cluster.connect() as source, cluster.connect() as writer:
+        capture = Capture(db, source).start(TOASTED, ONLY_C)
+        writer.execute("SET synchronous_commit = on")
+        commit = writer.start("TABLE t; UPDATE t SET big = repeat('z', 9000); UPDATE t SET v = 'c'")
+        wait_until(lambda: capture.source.rows(
+            "SELECT FROM pg_stat_activity WHERE wait_event = 'SyncRep'"))
+        sync = db.start("SELECT pgsink_sync('up')")
+        wait_until(lambda: sync.done() or capture.source.rows(
+            "SELECT FROM pg_stat_activity WHERE query ~ 'pg_locks' AND pid <> pg_backend_pid()"))
+        capture.source.execute("SELECT pg_cancel_backend(%s)", writer.pid)
+        commit.result()
+        sync.result()
+        assert capture.differences() == []
+
+
 def test_a_key_that_is_toasted(capture):
     capture.start("CREATE TABLE t (id text PRIMARY KEY, v text); ALTER TABLE t ALTER id SET STORAGE"
                   " EXTERNAL; INSERT INTO t VALUES (repeat('k', 2500), 'a')")
@@ -81,10 +110,19 @@ def test_a_key_that_is_toasted(capture):
 
 
 def test_a_key_that_is_respelled(capture):
-    capture.start("CREATE TABLE t (id numeric PRIMARY KEY, v text);"
-                  " INSERT INTO t VALUES (1.0, 'a')")
+    capture.start(NUMERIC_KEY)
     capture.after("UPDATE t SET id = 1.00", "UPDATE t SET id = 1.0, v = 'b'")
     capture.after("DELETE FROM t", "INSERT INTO t VALUES (1.000, 'c')")
+
+
+@pytest.mark.parametrize("policy, target", [
+    ("mark", ""), ("keep", ""), ("mirror", "ALTER TABLE up.t ADD seen date DEFAULT now()")])
+def test_a_key_that_is_respelled_in_a_table_that_is_written_in_batches(capture, policy, target):
+    capture.start(NUMERIC_KEY, {"t": {"deletes": policy}}).db.execute(target)
+    for change in ["UPDATE t SET id = 1.00", "UPDATE t SET id = 1, v = 'b';"
+                   " UPDATE t SET id = 1.0, v = 'a'"]:
+        capture.after(change, columns="id, v")
+        assert capture.differences() == []
 
 
 def test_an_identity_index_is_the_key(capture):
@@ -174,6 +212,18 @@ def test_a_refused_row_stops_the_capture_before_its_transaction(capture):
         assert capture.rows() == ["(1,ok)"]
         capture.db.execute("ALTER TABLE up.t DROP CONSTRAINT short")
         capture.converge()
+
+
+def test_a_refused_row_does_not_cost_another_table_its_comparison(capture):
+    capture.start(PARTITIONED + "; CREATE TABLE u (id int PRIMARY KEY)", ["t", "u"])
+    capture.db.execute("ALTER TABLE up.u ADD CONSTRAINT positive CHECK (id > 0)")
+    capture.source.execute(PASSING_PARTITION)
+    capture.source.execute("INSERT INTO u VALUES (-1)")
+    with capture.following():
+        capture.await_state("retrying")
+        capture.db.execute("ALTER TABLE up.u DROP CONSTRAINT positive")
+        capture.converge("u")
+        capture.check()
 
 
 def test_verify_counts_and_repairs_what_was_done_to_the_target(capture):

@@ -2,14 +2,10 @@
 
 import pytest
 
-from capture import PLAIN, Capture, source_database
+from capture import PARTITIONED, PASSING_PARTITION, PLAIN, Capture, source_database
+from harness import wait_until
 
 FILLED = PLAIN + "; INSERT INTO t VALUES (1, 'a'), (2, 'b')"
-PARTITIONED = """CREATE TABLE t (id int PRIMARY KEY, v text) PARTITION BY RANGE (id);
-    CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (10);
-    CREATE TABLE high (v text, id int NOT NULL);
-    ALTER TABLE t ATTACH PARTITION high FOR VALUES FROM (10) TO (20);
-    INSERT INTO t VALUES (1, 'a'), (11, 'b')"""
 OWN_TYPES = """CREATE TYPE mood AS ENUM ('sad', 'a "b", c'); CREATE TYPE pair AS (a int, b text);
     CREATE DOMAIN price AS numeric(6, 2) CHECK (VALUE > 0); CREATE DOMAIN prices AS price[];"""
 VALUES = {
@@ -68,6 +64,25 @@ def test_enum_labels_are_added_and_renamed(capture):
     capture.after("ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'")
 
 
+@pytest.mark.parametrize("changes", [
+    ["ALTER TYPE mood ADD VALUE 'passing'", "UPDATE t SET v = 'passing'",
+     "ALTER TYPE mood RENAME VALUE 'passing' TO 'lasting'"],
+    ["ALTER TYPE mood RENAME VALUE 'sad' TO 'passing'", "UPDATE t SET v = v",
+     "ALTER TYPE mood RENAME VALUE 'passing' TO 'sad'"]], ids=["new", "back"])
+def test_an_enum_label_that_is_gone_by_the_next_pass(capture, changes):
+    capture.start(OWN_TYPES + "CREATE TABLE t (id int PRIMARY KEY, v mood);"
+                  " INSERT INTO t VALUES (1, 'sad')").after(*changes)
+
+
+@pytest.mark.parametrize("outer, value, ddl", [
+    ("(m mood[])", "({sad})", "ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'"),
+    ("RANGE (subtype = mood)", "[sad,)", "ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'"),
+    ("(p pair)", '("(1,a)")', "ALTER TYPE pair ADD ATTRIBUTE c int")])
+def test_a_type_changes_inside_another(capture, outer, value, ddl):
+    capture.start(f"{OWN_TYPES} CREATE TYPE wrapper AS {outer}; CREATE TABLE t (id int PRIMARY KEY,"
+                  f" v wrapper); INSERT INTO t VALUES (1, '{value}')").after(ddl)
+
+
 def test_the_two_sides_have_other_encodings(cluster, source_cluster):
     with cluster.database("ENCODING LATIN9 LOCALE 'C' TEMPLATE template0") as db, \
             source_database(source_cluster, "ENCODING WIN1252 LOCALE 'C' TEMPLATE template0") as up:
@@ -100,6 +115,16 @@ def test_a_plain_new_column_costs_no_comparison(capture):
     "ALTER TABLE t ADD a int; UPDATE t SET a = 1; ALTER TABLE t DROP a, ADD a int"])
 def test_ddl_that_the_stream_does_not_tell(capture, ddl):
     capture.start(FILLED).after(ddl)
+
+
+def test_a_rewrite_that_commits_while_the_catalogs_are_read(capture):
+    altering = capture.start(FILLED).source.another()
+    altering.execute("BEGIN; ALTER TABLE t ALTER v TYPE text USING upper(v); LOCK pg_enum")
+    sync = capture.db.start("SELECT pgsink_sync('up')")
+    wait_until(lambda: altering.rows("SELECT FROM pg_locks WHERE NOT granted"))
+    altering.execute("COMMIT")
+    sync.result()
+    capture.after()
 
 
 @pytest.mark.parametrize("ddl, reason, mend", [
@@ -136,6 +161,50 @@ def test_a_partitioned_table_is_one_table_through_all_maintenance(capture):
     capture.after("ALTER TABLE t DETACH PARTITION high")
     capture.after("TRUNCATE low")
     capture.after("TRUNCATE t")
+
+
+@pytest.mark.parametrize("parent", ["t", "middle"])
+@pytest.mark.parametrize("leaving", ["ALTER TABLE {} DETACH PARTITION guest", "DROP TABLE guest"])
+def test_a_partition_that_comes_and_goes_between_two_passes(capture, parent, leaving):
+    capture.start(PARTITIONED + "; CREATE TABLE middle PARTITION OF t FOR VALUES FROM (50) TO (99)"
+                  " PARTITION BY RANGE (id)")
+    capture.after(f"CREATE TABLE guest PARTITION OF {parent} DEFAULT",
+                  "INSERT INTO t VALUES (2, 'stays')",
+                  f"INSERT INTO t VALUES ({30 if parent == 't' else 60}, 'leaves')",
+                  leaving.format(parent))
+
+
+def test_a_follower_notices_a_partition_that_came_and_went(capture):
+    with capture.start(PARTITIONED, interval="1h").following():
+        capture.source.execute("DELETE FROM t WHERE id = 1")
+        capture.converge()
+        capture.source.execute(PASSING_PARTITION)
+        capture.converge()
+        assert capture.status().pass_errors_total == 0
+
+
+def test_changes_to_known_partitions_cost_no_comparison(capture):
+    capture.start(PARTITIONED + "; CREATE TABLE u (id int PRIMARY KEY)", ["t", "u"])
+    capture.db.execute("UPDATE up.t SET v = 'by hand' WHERE id = 1")
+    capture.source.execute("TRUNCATE u; INSERT INTO t VALUES (2, 'c'), (12, 'd');"
+                           " INSERT INTO u VALUES (1); DELETE FROM t WHERE id = 11")
+    assert capture.sync() == 4
+
+
+def test_a_load_leaves_out_a_partition_that_is_newer_than_its_snapshot(capture):
+    capture.source.execute(PARTITIONED + "; CREATE TABLE a (id int PRIMARY KEY); INSERT INTO a"
+                           " VALUES (1)")
+    capture.source.execute("CREATE TABLE guest (LIKE t); INSERT INTO guest VALUES (30)")
+    capture.create(["a", "t"]).db.execute("SELECT pgsink_migrate('up')")
+    capture.db.execute("ALTER TABLE up.a ADD CHECK (pg_advisory_xact_lock(7) IS NOT NULL)")
+    holder = capture.db.another()
+    holder.execute("SELECT pg_advisory_lock(7)")
+    load = capture.db.start("SELECT pgsink_sync('up')")
+    holder.wait_until_blocked(capture.db)
+    capture.source.execute("ALTER TABLE t ATTACH PARTITION guest DEFAULT")
+    holder.close()
+    load.result()
+    capture.after("ALTER TABLE t DETACH PARTITION guest")
 
 
 def test_an_inheritance_parent_is_captured_alone(capture):
@@ -199,6 +268,18 @@ def test_adding_a_table_loads_just_that_table(capture):
     assert capture.source.column("SELECT tablename::text FROM pg_publication_tables") == ["u"]
     capture.db.alter_server("up", config={"tables": {"t": {}, "u": {}}})
     capture.after()
+
+
+@pytest.mark.parametrize("away", [
+    {"config": {"tables": {"t": {"target": "other"}}}}, {"instance": "west"}])
+def test_a_copy_that_the_options_return_to_catches_up(capture, away):
+    home = {"config": {"tables": {"t": {}}}, "instance": "east"}
+    capture.start(FILLED, instance="east").db.alter_server("up", **away)
+    capture.source.execute("UPDATE t SET v = 'meanwhile'")
+    capture.sync()
+    capture.db.alter_server("up", **home)
+    capture.sync()
+    assert capture.differences() == []
 
 
 def test_an_extension_type_is_kept_but_for_a_key(capture):

@@ -5,7 +5,7 @@ import subprocess
 import psutil
 import pytest
 
-from capture import PLAIN, SOURCE_SETTINGS, Capture, source_database
+from capture import PARTITIONED, PASSING_PARTITION, PLAIN, SOURCE_SETTINGS, Capture, source_database
 from harness import wait_until
 
 NOTHING = ([], [])
@@ -200,6 +200,17 @@ def test_the_source_may_be_another_database_of_the_same_cluster(source_cluster, 
         with capture.following():
             source.execute("ALTER TABLE t ADD m int DEFAULT 6; DELETE FROM t WHERE id = 1")
             capture.converge()
+
+
+def test_a_follower_in_the_sources_cluster_compares_when_the_stream_asks(source_cluster, source):
+    with source_database(source_cluster) as db:
+        db.execute("CREATE EXTENSION pgsink")
+        capture = Capture(db, source).start(PARTITIONED)
+        source.execute(PASSING_PARTITION)
+        assert "pgsink_backfill" in capture.error().hint
+        with capture.following():
+            capture.converge()
+            assert capture.status().pass_errors_total == 0
 
 
 def test_a_source_without_room_for_temporary_files_is_streamed(capture):

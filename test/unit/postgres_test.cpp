@@ -53,7 +53,7 @@ TEST(Shape, TellsATruncateFromARewrite) {
   table.source.columns = {{.name = "v", .number = 1, .version = "1"}};
   table.reads = {{table.source.columns[0]}};
   const Shape before = Shape::parse(Shape::of(table).stored());
-  EXPECT_TRUE(before == Shape::of(table));
+  EXPECT_EQ(before.stored(), Shape::of(table).stored());
 
   SourceRelation now = table.source;
   now.storage = "2";
