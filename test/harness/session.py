@@ -1,6 +1,7 @@
 """A connection with short spellings for what tests do all the time."""
 
 import json
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
@@ -79,6 +80,26 @@ class Session:
     def wait_until_blocked(self, other):
         """Returns once the session `other` waits for a lock."""
         wait_until(lambda: self.value("SELECT pg_blocking_pids(%s) <> '{}'", other.pid))
+
+    def psql(self, script):
+        """Runs a script in a session of its own, each statement in its own transaction."""
+        done = subprocess.run([self.cluster.program("psql"), "-X", "-vON_ERROR_STOP=1", self.dsn],
+                              input=script, encoding="utf-8", capture_output=True)
+        assert done.returncode == 0, done.stderr
+
+    def dump(self, *options):
+        return subprocess.check_output([self.cluster.program("pg_dump"), *options, self.dsn],
+                                       encoding="utf-8")
+
+    def add_trigger(self, table, body, when="BEFORE INSERT OR UPDATE"):
+        """A row trigger; `body` is PL/pgSQL. Returns its name."""
+        name = self.cluster.unique_name("hook")
+        self.execute(
+            f"CREATE FUNCTION public.{name}() RETURNS trigger LANGUAGE plpgsql"
+            f" AS $body$ BEGIN {body}; RETURN NEW; END $body$;"
+            f" CREATE TRIGGER {name} {when} ON {table}"
+            f" FOR EACH ROW EXECUTE FUNCTION public.{name}()")
+        return name
 
     def create_server(self, name, **options):
         """A pgsink server. A dict as an option's value is given as JSON."""

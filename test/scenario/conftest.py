@@ -55,6 +55,18 @@ def new_cluster():
 
 
 @pytest.fixture
+def cron_db(new_cluster):
+    """A superuser's session in a private cluster that has pgsink and pg_cron."""
+    cluster = new_cluster()
+    if not cluster.connect().rows("SELECT FROM pg_available_extensions WHERE name = 'pg_cron'"):
+        pytest.skip("this PostgreSQL has no pg_cron")
+    cluster.restart({"shared_preload_libraries": "pg_cron", "cron.use_background_workers": "on"})
+    db = cluster.connect()
+    db.execute("CREATE EXTENSION pgsink; CREATE EXTENSION pg_cron")
+    return db
+
+
+@pytest.fixture
 def new_role(db):
     """Creates a role that can log in, and returns its name: `new_role("IN ROLE pg_monitor")`."""
     def create(options=""):

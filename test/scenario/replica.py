@@ -92,15 +92,8 @@ class Replica:
         written = sorted(table for table, *_ in self.row_versions() - before)
         assert len(written) == count, f"{len(written)} rows written, in {sorted(set(written))}"
 
-    def add_trigger(self, table, body, when="BEFORE INSERT OR UPDATE"):
-        """A row trigger on a target table; `body` is PL/pgSQL."""
-        name = self.db.cluster.unique_name("hook")
-        self.db.execute(
-            f"CREATE FUNCTION public.{name}() RETURNS trigger LANGUAGE plpgsql"
-            f" AS $body$ BEGIN {body}; RETURN NEW; END $body$;"
-            f" CREATE TRIGGER {name} {when} ON {self.oracle.relation(table)}"
-            f" FOR EACH ROW EXECUTE FUNCTION public.{name}()")
-        return name
+    def add_trigger(self, table, *definition, **options):
+        return self.db.add_trigger(self.oracle.relation(table), *definition, **options)
 
     @contextlib.contextmanager
     def pass_held_at(self, table, session=None, function="sync"):

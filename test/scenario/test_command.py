@@ -98,20 +98,15 @@ def test_quarantined_rows_are_mentioned_and_exit_0(cli, apiary):
 
 def test_a_failed_single_pass_exits_1(cli, db):
     cli.run("migrate")
-    db.execute("CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS"
-               " $$BEGIN RAISE disk_full; END$$;"
-               "CREATE TRIGGER fail BEFORE INSERT ON apiary.step_runs"
-               " FOR EACH ROW EXECUTE FUNCTION public.fail()")
+    db.add_trigger("apiary.step_runs", "RAISE disk_full")
     assert "disk_full" in cli.run("sync", "--once", status=1)
 
 
 @contextlib.contextmanager
 def stalled_load(db):
     """A load stops at its first step_runs row until the block ends."""
-    db.execute("CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS"
-               " $$BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NEW; END$$;"
-               "CREATE TRIGGER stall BEFORE INSERT ON apiary.step_runs"
-               " FOR EACH ROW EXECUTE FUNCTION public.stall(); SELECT pg_advisory_lock(1)")
+    db.add_trigger("apiary.step_runs", "PERFORM pg_advisory_xact_lock(1)")
+    db.execute("SELECT pg_advisory_lock(1)")
     yield lambda: db.value("SELECT count(*) FROM pg_stat_activity"
                            " WHERE wait_event = 'advisory' AND datname = current_database()")
     db.execute("SELECT pg_advisory_unlock(1)")
@@ -163,10 +158,11 @@ def test_all_mistakes_are_listed_before_connecting(cli):
 
 def test_the_connection_string_is_never_stored_or_sent(cli, db):
     db.execute(f"ALTER DATABASE {db.dbname} SET log_statement = 'all'")
+    start = db.cluster.log_size()
     cli.configure(target={"dsn": f"{db.dsn} password=hunter2"})
     said = cli.run("doctor", "-c", "pgsink.yaml") + cli.run("backfill", "--migrate")
-    assert "pgsink_configure" in db.cluster.log()
-    assert "hunter2" not in said + str(footprint(db)) + db.cluster.log()
+    assert "pgsink_configure" in db.cluster.log(start)
+    assert "hunter2" not in said + str(footprint(db)) + db.cluster.log(start)
 
 
 @pytest.mark.parametrize("dsn", [

@@ -95,18 +95,15 @@ def test_metrics_and_health(ready, db):
 
 
 def test_readiness_follows_the_passes(ready, db, apiary):
-    db.execute("CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS"
-               " $$BEGIN RAISE disk_full; END$$;"
-               "CREATE TRIGGER fail BEFORE INSERT ON apiary.service_logs"
-               " FOR EACH ROW EXECUTE FUNCTION public.fail()")
+    fail = db.add_trigger("apiary.service_logs", "RAISE disk_full")
     sync, request = serve(ready)
     sync.wait_for("pass failed")
     assert request("/readyz")[:2] == (503, "no pass has completed yet\n")
     assert 'pgsink_up{instance="prod"} 0\n' in request("/metrics")[1]
 
-    db.execute("ALTER TABLE apiary.service_logs DISABLE TRIGGER fail")
+    db.execute(f"ALTER TABLE apiary.service_logs DISABLE TRIGGER {fail}")
     wait_until(lambda: request("/readyz")[0] == 200)
-    db.execute("ALTER TABLE apiary.service_logs ENABLE TRIGGER fail")
+    db.execute(f"ALTER TABLE apiary.service_logs ENABLE TRIGGER {fail}")
     apiary.log_service()
     wait_until(lambda: request("/readyz")[1].startswith("last pass failed: disk_full"))
     assert request("/healthz")[0] == 200

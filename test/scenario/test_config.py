@@ -1,7 +1,6 @@
 """pgsink.yaml in SQL: pgsink_configure, the config option, columns and extra fields."""
 
 import re
-import subprocess
 from datetime import datetime, timezone
 
 import pytest
@@ -37,10 +36,6 @@ def configure(db, apiary, text=FILE):
     db.execute("SELECT pgsink_configure('costs', %s)", text.replace("PATH", str(apiary.path)))
 
 
-def dump(db):
-    return subprocess.check_output([db.cluster.program("pg_dump"), db.dsn], text=True)
-
-
 @pytest.mark.parametrize("saved", [
     lambda text: text,
     lambda text: "\ufeff" + text.replace("\n", "\r\n"),
@@ -55,7 +50,7 @@ def test_a_whole_file_becomes_a_server(db, apiary, saved):
     assert db.value("SELECT pgsink_backfill('costs', migrate => true)") == successes
     assert db.rows("SELECT DISTINCT apiary_instance, tenant, status, to_jsonb(e) ? 'input_prompt'"
                    " FROM apiary.task_executions e") == [("prod", "acme", "success", False)]
-    assert "hunter2" not in dump(db).lower()
+    assert "hunter2" not in db.dump().lower()
 
 
 def test_configuring_again_alters_the_server(db, apiary):
@@ -119,7 +114,7 @@ def test_an_excluded_column_reaches_postgresql_nowhere(db, apiary):
     assert len(replica.quarantine()) == 2
     db.execute("CREATE SCHEMA live; IMPORT FOREIGN SCHEMA main FROM SERVER apiary INTO live")
     assert db.error("SELECT input_prompt FROM live.step_runs").sqlstate == "42703"
-    assert not re.search(f"classified|{b'classified'.hex()}", dump(db))
+    assert not re.search(f"classified|{b'classified'.hex()}", db.dump())
 
 
 @pytest.mark.parametrize("config, meant", [
@@ -161,7 +156,7 @@ def test_doctor_gives_the_sql_that_removes_an_earlier_copy(replica, db, apiary):
     replica.alter(config={"tables": {"step_runs": {"exclude_columns": ["input_prompt"]}}})
     (finding,) = [row for row in replica.findings("warning") if "input_prompt" in row.message]
     db.execute(finding.hint)
-    assert not re.search(f"classified|{b'classified'.hex()}", dump(db))
+    assert not re.search(f"classified|{b'classified'.hex()}", db.dump())
     replica.converge()
 
 

@@ -1,7 +1,5 @@
 """A follower beside other people's transactions and DDL."""
 
-import pytest
-
 from following import catches_up, follow, sees_new_log_line, status, wait_for_state, workers
 from harness import wait_until
 from replica import Replica
@@ -68,17 +66,11 @@ def test_every_piece_of_a_first_load_loads_something(mirror, sqlite, db):
     assert mirror.count("b") == 1
 
 
-def test_a_scheduler_may_call_pgsink_run(new_cluster, apiary):
-    cluster = new_cluster()
-    if not cluster.connect().rows("SELECT FROM pg_available_extensions WHERE name = 'pg_cron'"):
-        pytest.skip("this PostgreSQL has no pg_cron")
-    cluster.restart({"shared_preload_libraries": "pg_cron", "cron.use_background_workers": "on"})
-    db = cluster.connect()
-    db.execute("CREATE EXTENSION pgsink; CREATE EXTENSION pg_cron")
-    replica = Replica(db, apiary.path)
-    db.execute("SELECT cron.schedule('@reboot', $$CALL pgsink_run('apiary')$$)")
-    cluster.restart()
-    replica.use(cluster.connect())
+def test_a_scheduler_may_call_pgsink_run(cron_db, apiary):
+    replica = Replica(cron_db, apiary.path)
+    cron_db.execute("SELECT cron.schedule('@reboot', $$CALL pgsink_run('apiary')$$)")
+    cron_db.cluster.restart()
+    replica.use(cron_db.cluster.connect())
     wait_for_state(replica, "following")
     wait_until(lambda: status(replica).last_pass_at)
     sees_new_log_line(replica, apiary)

@@ -1,6 +1,5 @@
 """The slot and publication: their life, and that nothing is lost or applied twice."""
 
-import subprocess
 
 import psutil
 import pytest
@@ -156,11 +155,10 @@ def test_dropping_a_server_says_what_remains_unless_it_was_stopped(capture):
 
 
 def test_a_restored_dump_leaves_the_original_slot_alone(capture, cluster):
-    dump = subprocess.check_output([cluster.program("pg_dump"), capture.start().db.dsn])
+    dump = capture.start().db.dump()
     capture.source.execute("INSERT INTO t VALUES (1, 'a')")
     with cluster.database(extension=False) as restored:
-        subprocess.run([cluster.program("psql"), "-qv", "ON_ERROR_STOP=1", restored.dsn],
-                       input=dump, check=True, stdout=subprocess.DEVNULL)
+        restored.psql(dump)
         copy = Capture(restored, capture.source)
         assert "pgsink_reload" in copy.error().hint
         copy.call("reload")

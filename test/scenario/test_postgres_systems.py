@@ -7,7 +7,7 @@ import time
 
 from capture import SOURCE_SETTINGS, Capture, source_database, spelled
 from harness import wait_until
-from harness.installation import REPOSITORY
+from manual import examples
 from workload import Apiary
 
 PGBENCH = {f"pgbench_{name}": {} for name in ["accounts", "branches", "tellers", "history"]}
@@ -101,8 +101,7 @@ def test_the_examples_in_the_manual(db, source):
         source.execute(f"CREATE TABLE {table} (id int PRIMARY KEY); INSERT INTO {table} VALUES (1)")
     here = (f"host '127.0.0.1', port '{source.cluster.port}', dbname '{source.dbname}',"
             " encryption 'prefer'")
-    manual = (REPOSITORY / "docs/postgres-source.md").read_text()
-    for example in re.findall(r"```sql\n(.*?)```", manual, re.S):
+    for example in examples("docs/postgres-source.md"):
         db.execute(re.sub(r"host '\S+', dbname '\w+'", here, example)
                    .replace("user 'capture'", "user 'postgres'"))
     db.execute("CREATE USER MAPPING FOR CURRENT_USER SERVER east; SELECT pgsink_sync('east')")

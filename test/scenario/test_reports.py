@@ -1,15 +1,11 @@
 """The queries of docs/reports.md."""
 
-import re
 from datetime import datetime, timedelta, timezone
-from pathlib import Path
 
 import pytest
 
 from foreign import Foreign
-
-PAGE = Path(__file__).parents[2] / "docs" / "reports.md"
-REPORTS = re.findall(r"```sql\n(.*?)```", PAGE.read_text(), re.DOTALL)
+from manual import examples
 
 
 def rounded(rows):
@@ -27,7 +23,7 @@ def test_reports_are_right_on_foreign_tables_and_on_the_replica(db, apiary):
     db.execute("SELECT pgsink_sync('file'); BEGIN")
 
     answers = []
-    for report in REPORTS:
+    for report in examples("docs/reports.md"):
         db.execute("SET search_path = file")
         on_replica = db.rows(report)
         db.execute("SET search_path = live")

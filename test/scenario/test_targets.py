@@ -1,7 +1,5 @@
 """Targets as a DBA shapes them."""
 
-import subprocess
-
 import pytest
 
 from harness import wait_until
@@ -157,9 +155,7 @@ def test_a_subscriber_receives_all_that_is_written(replica, apiary, db, new_clus
     db.execute(f"CREATE PUBLICATION fleet FOR TABLE {tables}"
                " WITH (publish = 'insert, update, delete')")
     with new_cluster().connect() as warehouse:
-        dump = subprocess.check_output(
-            [db.cluster.program("pg_dump"), "--schema-only", "--schema=apiary", db.dsn])
-        subprocess.run([db.cluster.program("psql"), "-Xq", warehouse.dsn], input=dump, check=True)
+        warehouse.psql(db.dump("--schema-only", "--schema=apiary"))
         db.execute("SELECT pg_create_logical_replication_slot(%s, 'pgoutput')", db.dbname)
         warehouse.execute("CREATE SUBSCRIPTION fleet CONNECTION %s PUBLICATION fleet WITH"
                           " (copy_data = false, create_slot = false, slot_name = %s)",
@@ -186,10 +182,8 @@ def test_dump_and_restore_keep_servers_config_and_positions(loaded, apiary, db, 
     apiary.log(step.run, "a\0b")
     apiary.prune()
     loaded.converge()
-    dump = subprocess.check_output([db.cluster.program("pg_dump"), db.dsn])
     with new_cluster().connect() as restored:
-        subprocess.run([db.cluster.program("psql"), "-Xq", "-vON_ERROR_STOP=1", restored.dsn],
-                       input=dump, check=True)
+        restored.psql(db.dump())
         loaded.use(restored)
         apiary.backfill_cost(step)
         with loaded.rewrites(1):
