@@ -32,8 +32,8 @@ bool is_about_the_value(const Error& error) {
 
 Cursor::Cursor(const PgsinkScanSetup& setup)
     : scope_(StatementScope::of({setup.snapshot, setup.statement_start})),
-      source_(scope_->source(sqlite_settings(setup.table.server).database)),
       request_(planned_request(setup)),
+      source_(scope_->source(request_.server.database)),
       tolerant_(setup.plan.tolerant),
       group_memory_(setup.group_memory),
       own_row_(std::vector<uint32_t>(std::max<size_t>(request_.returned, setup.output_count))) {

@@ -38,8 +38,8 @@ class Cursor {
   void adapt_value(size_t column);
 
   std::shared_ptr<StatementScope> scope_;
-  Source& source_;
   ScanRequest request_;
+  Source& source_;
   bool tolerant_;
   size_t group_memory_;
   std::vector<ColumnType> types_;

@@ -16,7 +16,7 @@ struct PgsinkScan {
 
 bool pgsink_core_survey(const PgsinkForeignTable* table, PgsinkSurvey* result, PgsinkError* error) {
   return enter_core(error, [&] {
-    const Survey found = survey(sqlite_settings(table->server).database, request_for(*table));
+    const Survey found = survey(request_for(*table));
     result->rows = found.size.rows;
     result->rows_are_guessed = found.size.is_guess;
     std::copy(found.columns.begin(), found.columns.end(), result->columns);

@@ -32,7 +32,8 @@ Settings sqlite_settings(const PgsinkServer& server) {
 }
 
 ScanRequest request_for(const PgsinkForeignTable& table) {
-  ScanRequest request{table.name, std::string(option(table.options, "table", table.name))};
+  ScanRequest request{table.name, std::string(option(table.options, "table", table.name)),
+                      sqlite_settings(table.server)};
   request.refused_is_null = ascii::is_one_of(option(table.options, "on_error", "error"), {"null"});
   for (const PgsinkForeignColumn& column : std::span(table.columns, table.column_count)) {
     request.columns.push_back({column.name,

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "config/settings.h"
 #include "values/type.h"
 
 namespace pgsink::scan {
@@ -31,6 +32,7 @@ struct TopRows {
 struct ScanRequest {
   std::string name;  // of the foreign table
   std::string source_name;
+  Settings server;
   std::vector<ScanColumn> columns;
   size_t returned = 0;  // the columns past these are only tested
   bool refused_is_null = false;

@@ -27,9 +27,9 @@ struct KeptSurvey {
   int64_t file_bytes = 0;
 };
 
-std::string key_for(const std::string& path, const ScanRequest& request) {
-  std::string key =
-      fmt::format("{}{}{}{}", path, '\0', request.source_name, request.refused_is_null);
+std::string key_for(const ScanRequest& request) {
+  std::string key = fmt::format("{}{}{}{}", request.server.database, '\0', request.source_name,
+                                request.refused_is_null);
   for (const ScanColumn& column : request.columns) {
     key.append(1, '\0').append(column.source_name).append(type_name(column.type));
   }
@@ -76,8 +76,8 @@ PgsinkColumnSurvey survey_column(Table& table, const ScanColumn& column) {
   return found;
 }
 
-Survey read_survey(const std::string& path, const ScanRequest& request) {
-  Source source(path);
+Survey read_survey(const ScanRequest& request) {
+  Source source(request.server.database);
   for (;;) {
     try {
       Table table(source.snapshot(), request);
@@ -95,18 +95,19 @@ Survey read_survey(const std::string& path, const ScanRequest& request) {
 
 }  // namespace
 
-Survey survey(const std::string& path, const ScanRequest& request) {
+Survey survey(const ScanRequest& request) {
   static std::map<std::string, KeptSurvey> kept;
   const Clock::time_point now = Clock::now();
   std::erase_if(kept, [now](const auto& entry) { return entry.second.expires < now; });
 
+  const std::string& path = request.server.database;
   const int64_t bytes = FileStamp::of(path).size + FileStamp::of(path + "-wal").size;
-  const std::string key = key_for(path, request);
+  const std::string key = key_for(request);
   const auto found = kept.find(key);
   if (found != kept.end() && std::abs(bytes - found->second.file_bytes) < bytes / kNotableGrowth) {
     return found->second.survey;
   }
-  return kept.insert_or_assign(key, KeptSurvey{read_survey(path, request), now + kKeptFor, bytes})
+  return kept.insert_or_assign(key, KeptSurvey{read_survey(request), now + kKeptFor, bytes})
       .first->second.survey;
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "scan/request.h"
@@ -15,6 +14,6 @@ struct Survey {
   std::vector<PgsinkColumnSurvey> columns;  // those of the request
 };
 
-Survey survey(const std::string& path, const ScanRequest& request);
+Survey survey(const ScanRequest& request);
 
 }  // namespace pgsink::scan

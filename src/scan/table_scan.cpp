@@ -5,6 +5,7 @@
 #include "base/interrupt.h"
 #include "base/join.h"
 #include "base/quote.h"
+#include "config/plan_lookup.h"
 #include "values/convert.h"
 
 namespace pgsink::scan {
@@ -18,6 +19,14 @@ void shrink_cache(Snapshot& snapshot) { Statement(snapshot, "PRAGMA cache_size =
 
 size_t first_rows(const ScanRequest& request) {
   return request.rows_wanted > 0 ? std::min(request.rows_wanted, ScanBatch::kRows) : kFirstRows;
+}
+
+// An excluded column must not get out through a message.
+bool shows_key(const Settings& server, const SourceTable& table) {
+  const ImportPlans plans = make_import_plans(server, {{table}});
+  return std::ranges::all_of(table.primary_key, [&](const std::string& column) {
+    return column_index(plans.tables.front().columns, column).has_value();
+  });
 }
 
 }  // namespace
@@ -104,13 +113,17 @@ std::string TableScan::locate(size_t row, size_t column) {
 
 std::string TableScan::describe_row(size_t row) {
   const std::vector<std::string>& locators = planner_.locators();
-  if (locators.empty()) return std::to_string(rows_before_batch_ + row + 1);
+  const std::vector<std::string>& key = table_.definition().primary_key;
+  const bool key_is_shown = shows_key(request_.server, table_.definition());
+  const bool locates_by_key = !table_.has_rowids() || table_.definition().key_is_rowid;
+  if (locators.empty() || (locates_by_key && !key_is_shown)) {
+    return std::to_string(rows_before_batch_ + row + 1);
+  }
   const auto equation = [](const std::string& name, const RawValue& value) {
     return name + " = " + pgsink::describe(value);
   };
   const RawValue* located = &batch_->locators[row * locators.size()];
-  const std::vector<std::string>& key = table_.definition().primary_key;
-  if (!table_.has_rowids() || key.empty()) {
+  if (locates_by_key || key.empty() || !key_is_shown) {
     return join(locators, " and ", [&](const auto& name) { return equation(name, *located++); });
   }
   // A user knows a row by its key, which scans do not read just in case.

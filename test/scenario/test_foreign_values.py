@@ -230,3 +230,12 @@ def test_jsonb_has_the_bytes_of_the_input_function(db, sqlite):
                " 'BEGIN RETURN v::jsonb;"
                " EXCEPTION WHEN data_exception THEN RETURN to_jsonb(v); END'")
     assert differing_bytes(db, sqlite, texts, "jsonb", "parsed(v)") == []
+
+
+@pytest.mark.parametrize("form, row", [("", "row rowid = 1:"), ("WITHOUT ROWID", "row 1:")])
+def test_an_error_does_not_name_a_row_by_an_excluded_key(db, sqlite, form, row):
+    sqlite.execute(f"CREATE TABLE t (email TEXT PRIMARY KEY, n INT) {form};"
+                   "INSERT INTO t VALUES ('classified', 'n/a')")
+    Foreign(db, sqlite.path, config={"defaults": {"exclude_columns": ["email"]}}).import_all()
+    error = db.error("SELECT * FROM t")
+    assert "classified" not in error.text and row in error.message
