@@ -118,7 +118,8 @@ void CapturePass::survey() {
     if (must_compare(captured, table)) {
       to_compare_.insert(captured.source.oid);
     } else {
-      record(captured, *table, {});
+      store_shape(captured, *table);
+      count(captured, {});
     }
   }
 }
@@ -205,9 +206,8 @@ void CapturePass::replay(std::optional<Lsn> goal) {
   Replay::Limits limits{.goal = goal, .one_at_a_time = lessons_.one_at_a_time};
   if (request_.piece && to_compare_.empty()) limits.ends = Clock::now() + *request_.piece;
   unfinished_ = !replay.run(limits);
-  replay.each_stream([this](TableStream& stream) {
-    record(stream.captured(), stream.table(), {.written = stream.written()});
-  });
+  replay.each_stream(
+      [this](TableStream& stream) { count(stream.captured(), {.written = stream.written()}); });
   position.advance(replay.applied(), transaction);
   if (link_.following && to_compare_.empty()) link_.feed->stream();
 }
@@ -263,7 +263,9 @@ void CapturePass::compare() {
     if (!to_compare_.contains(captured.source.oid)) continue;
     TargetTable table = open(captured).value();
     if (lessons_.to_empty.contains(captured.source.oid)) table.remove_all(current_instant());
-    record(captured, table, copy_table(snapshot, captured, table, link_.server, false));
+    const Tally tally = copy_table(snapshot, captured, table, link_.server, false);
+    store_shape(captured, table);
+    count(captured, tally);
   }
   // A crash that took the position back would leave the slot with no owner.
   if (is_first_load) host::commit_durably();
@@ -271,21 +273,26 @@ void CapturePass::compare() {
   status_ = link_.slot().status();
 }
 
-void CapturePass::record(const CapturedTable& captured, const TargetTable& table,
-                         const Tally& tally) {
-  const bool is_reported =
-      request_.depth != Depth::Sweep || requested_.contains(captured.source.oid);
-  if (is_reported) tallies_[captured.plan.name] = tally;
+void CapturePass::store_shape(const CapturedTable& captured, const TargetTable& table) {
   TableState& stored = link_.states[captured.plan.name];
   TableState state = stored;
   state.server = link_.server.name();
   state.fingerprint = table.fingerprint();
   state.anchors = Shape::of(captured).stored();
-  state.rows_written += tally.written;
-  if (tally.written > 0) state.last_change_at = current_instant();
   if (state == stored) return;
   write_table_state(target_, captured.plan, state);
   stored = std::move(state);
+}
+
+void CapturePass::count(const CapturedTable& captured, const Tally& tally) {
+  const bool is_reported =
+      request_.depth != Depth::Sweep || requested_.contains(captured.source.oid);
+  if (is_reported) tallies_[captured.plan.name] = tally;
+  if (tally.written == 0) return;
+  TableState& state = link_.states.at(captured.plan.name);
+  state.rows_written += tally.written;
+  state.last_change_at = current_instant();
+  write_table_counters(target_, captured.plan.name, state);
 }
 
 }  // namespace pgsink::postgres

@@ -53,7 +53,8 @@ class CapturePass {
   std::unique_ptr<TableStream> open_stream(uint32_t oid) const;
   void recheck(const CapturedTable& captured) const;
   void compare();
-  void record(const CapturedTable& captured, const TargetTable& table, const Tally& tally);
+  void store_shape(const CapturedTable& captured, const TargetTable& table);
+  void count(const CapturedTable& captured, const Tally& tally);
 
   Link& link_;
   const Target& target_;

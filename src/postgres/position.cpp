@@ -1,24 +1,28 @@
 #include "postgres/position.h"
 
-#include <sstream>
+#include <ranges>
+#include <vector>
 
 #include "base/error.h"
 
 namespace pgsink::postgres {
 
+// A follower does this before each commit, where setting up an istream would show.
 std::optional<Position> Position::parse(const std::string& text) {
   if (text.empty()) return std::nullopt;
-  Position position;
-  std::string applied;
-  std::string before_writer;
-  if (!(std::istringstream(text) >> applied >> position.slot >> position.history >>
-        position.publication >> position.writer >> before_writer)) {
+  std::vector<std::string> words;
+  for (const auto word : std::views::split(text, ' ')) words.emplace_back(word.begin(), word.end());
+  if (words.size() != 6) {
     throw Error(sqlstate::kDataCorrupted, "pgsink's stored position is damaged",
                 "Run pgsink_reload() to load the source again.");
   }
-  position.applied = parse_lsn(applied);
-  position.before_writer = parse_lsn(before_writer);
-  return position;
+  const auto number = [&](size_t word) { return std::strtoull(words[word].c_str(), nullptr, 10); };
+  return Position{.slot = words[1],
+                  .history = words[2],
+                  .publication = static_cast<uint32_t>(number(3)),
+                  .applied = parse_lsn(words[0]),
+                  .writer = number(4),
+                  .before_writer = parse_lsn(words[5])};
 }
 
 std::string Position::text() const {

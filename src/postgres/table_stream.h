@@ -38,7 +38,6 @@ class TableStream {
   std::string describe_row() const;
 
   const CapturedTable& captured() const { return captured_; }
-  const TargetTable& table() const { return table_; }
   int64_t written() const { return pending_.written() + truncated_; }
   PendingRows& pending() { return pending_; }
 

@@ -81,6 +81,17 @@ void write_table_state(const Target& target, const TablePlan& plan, const TableS
       .run();
 }
 
+void write_table_counters(const Target& target, const std::string& table, const TableState& state) {
+  target
+      .query(target.tables,
+             "UPDATE {table} SET rows_total = $3, last_change_at = $4, updated_at = now()"
+             " WHERE {instance} = $1 AND table_name = $2",
+             table)
+      .integer(state.rows_written)
+      .instant(state.last_change_at)
+      .run();
+}
+
 void void_positions_except(const Target& target, const std::vector<const TablePlan*>& kept) {
   Rows names({type_oid(Type::Text)});
   for (const TablePlan* plan : kept)

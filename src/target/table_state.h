@@ -42,6 +42,8 @@ using TableStates = std::map<std::string, TableState>;
 TableStates read_table_states(const Target& target);
 
 void write_table_state(const Target& target, const TablePlan& plan, const TableState& state);
+// Only rows_written and last_change_at, of a row that exists: cheaper, for a stream of commits.
+void write_table_counters(const Target& target, const std::string& table, const TableState& state);
 
 // Every other copy that this server has written, under any instance, must be compared before it is
 // trusted again.

@@ -42,6 +42,16 @@ def test_a_follower_applies_changes_as_they_come(capture):
         assert capture.status().pass_errors_total == 0
 
 
+def test_the_counters_commit_with_the_rows(capture):
+    with capture.start(PLAIN + "; INSERT INTO t VALUES (1, 'a'), (2, 'b')").following():
+        changed_at = capture.db.value("SELECT last_change_at FROM pgsink_table_status")
+        capture.source.execute("UPDATE t SET v = 'c'")
+        capture.converge()
+        assert capture.status().rows_written_total == 4
+        assert capture.db.rows("SELECT rows_total, last_change_at > %s"
+                               " FROM pgsink_table_status", changed_at) == [(4, True)]
+
+
 def test_a_pass_beside_a_follower_does_not_disturb_it(capture):
     with capture.start().following():
         for number in range(5):
