@@ -87,11 +87,19 @@ Replay::Route& Replay::route(uint32_t oid) {
   return found->second;
 }
 
+void Replay::check_partition(uint32_t root, uint32_t partition) {
+  // While a captured table was attached, its changes went by the root's name.
+  if (const auto& own = route(partition).stream) throw MustCompare(own->captured());
+  if (const auto& stream = route(root).stream) {
+    stream->expect_partition(partition, feed_.layout(partition));
+  }
+}
+
 void Replay::apply_change(const Message& change) {
+  const uint32_t holder = std::exchange(just_described_, std::nullopt).value_or(change.table);
+  if (holder != change.table) check_partition(change.table, holder);
   auto& [stream, knows_layout] = route(change.table);
-  const std::optional<uint32_t> holder = std::exchange(just_described_, std::nullopt);
   if (stream == nullptr) return;
-  if (holder) stream->require_known(*holder);
   if (!std::exchange(knows_layout, true)) {
     const Layout& layout = feed_.layout(change.table);
     if (!stream->is_planned(layout)) recheck_(stream->captured());

@@ -59,6 +59,7 @@ class Replay {
   void apply_transaction();
   const Message& next();
   Route& route(uint32_t oid);
+  void check_partition(uint32_t root, uint32_t partition);
   void apply_change(const Message& change);
   void truncate(const std::vector<uint32_t>& oids);
   void keep_order(TableStream& stream);

@@ -18,23 +18,33 @@ bool is_same(const Layout::Column& sent, const Attribute& planned) {
   return sent.name == planned.name && sent.type == planned.type && sent.typmod == planned.typmod;
 }
 
-// Whether the layout is the table's first columns, and its changes carry what finds their rows.
+// Whether changes carry what finds their rows.
+bool identifies_rows(const CapturedTable& captured, const Layout& layout) {
+  return std::ranges::all_of(layout.columns, [&](const Layout::Column& sent) {
+    return sent.identifies ||
+           (!captured.is_keyless() && std::ranges::count(captured.source.key, sent.name) == 0);
+  });
+}
+
+// Whether the layout is the table's first columns, with the whole key among them.
 bool is_prefix(const CapturedTable& captured, const Layout& layout) {
   const SourceRelation& source = captured.source;
   auto sent = layout.columns.begin();
   for (const Attribute& column : source.columns) {
     if (!column.published) continue;
-    const bool in_key = std::ranges::count(source.key, column.name) > 0;
     if (sent == layout.columns.end()) {
-      if (in_key) return false;
-      continue;
+      if (std::ranges::count(source.key, column.name) > 0) return false;
+    } else if (!is_same(*sent++, column)) {
+      return false;
     }
-    // The flags of a partitioned table say nothing of its partitions.
-    const bool must_identify = (in_key || captured.is_keyless()) && !source.is_partitioned();
-    if (!is_same(*sent, column) || (must_identify && !sent->identifies)) return false;
-    ++sent;
   }
   return sent == layout.columns.end();
+}
+
+bool fits(const CapturedTable& captured, const Layout& layout) {
+  // The flags of a partitioned table say nothing of its partitions.
+  return is_prefix(captured, layout) &&
+         (captured.source.is_partitioned() || identifies_rows(captured, layout));
 }
 
 }  // namespace
@@ -53,11 +63,11 @@ TableStream::TableStream(const CapturedTable& captured, TargetTable table, const
 bool TableStream::is_planned(const Layout& layout) const {
   return std::ranges::count(captured_.source.columns, true, &Attribute::published) ==
              std::ssize(layout.columns) &&
-         is_prefix(captured_, layout);
+         fits(captured_, layout);
 }
 
 void TableStream::expect(const Layout& layout) {
-  if (!is_prefix(captured_, layout)) throw MustCompare(captured_);
+  if (!fits(captured_, layout)) throw MustCompare(captured_);
   width_ = layout.columns.size();
   fields_.clear();
   for (const CapturedTable::Read& read : captured_.reads) {
@@ -66,12 +76,10 @@ void TableStream::expect(const Layout& layout) {
   }
 }
 
-// If the partition has left again, nothing in the catalogs tells that its rows went with it.
-void TableStream::require_known(uint32_t holder) const {
-  const SourceRelation& source = captured_.source;
-  if (holder != source.oid && std::ranges::count(source.descendants, holder) == 0) {
-    throw MustCompare(captured_);
-  }
+void TableStream::expect_partition(uint32_t oid, const Layout& layout) const {
+  // If a new one has left again, nothing in the catalogs tells that its rows went with it.
+  const bool is_known = std::ranges::count(captured_.source.descendants, oid) > 0;
+  if (!is_known || !identifies_rows(captured_, layout)) throw MustCompare(captured_);
 }
 
 void TableStream::project(const Cells& sent, Cells& cells) const {

@@ -22,8 +22,8 @@ class TableStream {
   bool is_planned(const Layout& layout) const;
   // For the changes that follow. It may be from before the newest columns were added.
   void expect(const Layout& layout);
-  // `holder` is the table or the partition in which the next change was made.
-  void require_known(uint32_t holder) const;
+  // For changes that were made in this partition.
+  void expect_partition(uint32_t oid, const Layout& layout) const;
 
   void apply(const Message& change);
   void truncate();

@@ -174,6 +174,22 @@ def test_a_partition_that_comes_and_goes_between_two_passes(capture, parent, lea
                   leaving.format(parent))
 
 
+def test_a_captured_table_that_is_a_partition_of_another_for_a_while(capture):
+    capture.start(PARTITIONED + "; CREATE TABLE u (id int PRIMARY KEY, v text)", ["t", "u"])
+    capture.after("ALTER TABLE t ATTACH PARTITION u DEFAULT", "INSERT INTO u VALUES (30, 'c')",
+                  "ALTER TABLE t DETACH PARTITION u")
+    capture.check("u")
+
+
+@pytest.mark.parametrize("ddl, holder", [(FILLED, "t"), (PARTITIONED, "low")])
+def test_a_key_changes_while_the_replica_identity_is_another_index(capture, ddl, holder):
+    capture.start(f"{ddl}; ALTER TABLE t ALTER v SET NOT NULL;"
+                  f" CREATE UNIQUE INDEX i ON {holder} (v)")
+    capture.after(f"ALTER TABLE {holder} REPLICA IDENTITY USING INDEX i",
+                  "UPDATE t SET id = 5 WHERE id = 1",
+                  f"ALTER TABLE {holder} REPLICA IDENTITY DEFAULT")
+
+
 def test_a_follower_notices_a_partition_that_came_and_went(capture):
     with capture.start(PARTITIONED, interval="1h").following():
         capture.source.execute("DELETE FROM t WHERE id = 1")
