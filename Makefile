@@ -17,12 +17,12 @@ WERROR ?=
 OPTIMIZE ?= -O2 -g1
 # The core is compiled without the server's include path, so it cannot call the server by accident.
 CORE_FLAGS = -std=c++20 -Isrc -isystem $(shell $(PG_CONFIG) --includedir) -fPIC -pthread \
-	-fvisibility=hidden -fstack-protector-strong -Wall -Wextra -Wshadow \
+	-fvisibility=hidden -fno-plt -fstack-protector-strong -Wall -Wextra -Wshadow \
 	-Wno-missing-field-initializers $(WERROR)
 CORE_LIBS = -lsqlite3 -lsimdjson -lyaml-cpp -lfmt -llz4 -lxxhash -lcurl -lpq -lstdc++ -lm -pthread
 
 PG_CPPFLAGS = -Isrc -idirafter packaging/include
-PG_CFLAGS = -std=gnu11 -Wno-declaration-after-statement $(WERROR)
+PG_CFLAGS = -std=gnu11 -fno-plt -Wno-declaration-after-statement $(WERROR)
 SHLIB_LINK = $(CORE_LIBS)
 EXTRA_CLEAN = $(BUILD)
 

@@ -10,6 +10,9 @@
 
 namespace pgsink {
 
+// With the line that a processor fetches along with it.
+inline constexpr size_t kCacheLine = 128;
+
 enum class Presence : uint8_t { Selected, FilteredOut, Gone };
 
 // What is known of one row of a batch. The text lives in the batch's arena.
@@ -44,8 +47,8 @@ struct RowFacts {
   }
 };
 
-// Converted rows on their way from a reader to the target.
-struct Batch {
+// Converted rows on their way from a reader to the target. Two threads work on neighbouring ones.
+struct alignas(kCacheLine) Batch {
   explicit Batch(std::vector<uint32_t> types) : rows(std::move(types)) {}
 
   void clear() {

@@ -57,21 +57,20 @@ void RowBuilder::add(std::span<const RawValue> values, RowFacts& facts, Batch& b
   }
 }
 
-Outcome RowBuilder::set(size_t column, const RawValue& value, RowFacts& facts, Batch& batch) const {
+[[gnu::always_inline]] inline Outcome RowBuilder::set(size_t column, const RawValue& value,
+                                                      RowFacts& facts, Batch& batch) const {
   if (value.storage == Storage::Null) return Outcome::Clean;
-  const Converted converted =
-      value.bytes.size() > limits::kValueBytes
-          ? Converted{.outcome = Outcome::Refused, .problem = "is larger than 256 MB"}
-          : convert(value, shape_.forms[column], batch.rows.arena);
+  const Converted converted = convert(value, shape_.forms[column], batch.rows.arena);
   batch.rows.set(batch.rows.size() - 1, column, converted.datum, converted.is_null);
   if (converted.outcome > facts.outcome) {
-    facts.note(converted.outcome,
-               fmt::format("column {}: {} {}", plan_.columns[column].name,
-                           shape_.ascii_quarantine ? "the value" : pgsink::describe(value),
-                           converted.problem),
-               batch.rows.arena);
+    facts.note(converted.outcome, complaint(column, value, converted.problem), batch.rows.arena);
   }
   return converted.outcome;
+}
+
+std::string RowBuilder::complaint(size_t column, const RawValue& value, const char* problem) const {
+  return fmt::format("column {}: {} {}", plan_.columns[column].name,
+                     shape_.ascii_quarantine ? "the value" : pgsink::describe(value), problem);
 }
 
 void RowBuilder::set_key(std::span<const RawValue> values, RowFacts& facts, Batch& batch) const {

@@ -36,6 +36,7 @@ class RowBuilder {
 
  private:
   Outcome set(size_t column, const RawValue& value, RowFacts& facts, Batch& batch) const;
+  std::string complaint(size_t column, const RawValue& value, const char* problem) const;
   void set_key(std::span<const RawValue> values, RowFacts& facts, Batch& batch) const;
   void set_others(std::span<const RawValue> values, RowFacts& facts, Batch& batch) const;
 

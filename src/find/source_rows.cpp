@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstring>
 #include <limits>
 
@@ -12,10 +13,6 @@
 
 namespace pgsink {
 namespace {
-
-constexpr int kRowidColumn = 0;
-constexpr int kSelectedColumn = 1;
-constexpr int kFirstValueColumn = 2;
 
 // A longer value is hashed where it lies, and its hash stands in for it.
 constexpr size_t kLongestCopiedValue = 96;
@@ -49,15 +46,33 @@ std::string condition_sql(const TablePlan& plan, SourceRows::By by) {
                      quote_name(plan.source.rowid_name));
 }
 
+// Where the rowid has an alias among the planned columns.
+std::optional<size_t> rowid_place(const TablePlan& plan) {
+  if (plan.source.rowid_name.empty()) return std::nullopt;
+  const auto alias =
+      std::ranges::find(plan.columns, plan.source.rowid_name, &ColumnPlan::source_name);
+  if (alias == plan.columns.end()) return std::nullopt;
+  return alias - plan.columns.begin();
+}
+
+bool selects_rowid(const TablePlan& plan) {
+  return !plan.source.rowid_name.empty() && !rowid_place(plan);
+}
+
+// The planned columns, then the rowid and the filters' verdict where they are needed.
 std::string select_sql(const TablePlan& plan, SourceRows::By by) {
-  int parameter = first_filter_parameter(plan);
-  std::string columns = plan.source.rowid_name.empty() ? "0" : quote_name(plan.source.rowid_name);
-  columns += ", 1";
-  for (const Filter& filter : plan.filters) columns += " AND " + filter_sql(filter, parameter);
+  std::vector<std::string> columns;
   for (const ColumnPlan& column : plan.columns) {
-    if (!column.source_name.empty()) columns += ", " + quote_name(column.source_name);
+    if (!column.source_name.empty()) columns.push_back(quote_name(column.source_name));
   }
-  return fmt::format("SELECT {} FROM {} {}", columns, table_sql(plan), condition_sql(plan, by));
+  if (selects_rowid(plan)) columns.push_back(quote_name(plan.source.rowid_name));
+  int parameter = first_filter_parameter(plan);
+  if (!plan.filters.empty()) {
+    columns.push_back(join(plan.filters, " AND ",
+                           [&](const Filter& filter) { return filter_sql(filter, parameter); }));
+  }
+  return fmt::format("SELECT {} FROM {} {}", join(columns, ", "), table_sql(plan),
+                     condition_sql(plan, by));
 }
 
 RawValue raw_of(const Filter::Value& value) {
@@ -76,7 +91,11 @@ std::string key_sql(const TablePlan& plan) {
 }
 
 SourceRows::SourceRows(Snapshot& snapshot, const TablePlan& plan, By by)
-    : values(plan.columns.size()), plan_(plan), statement_(snapshot, select_sql(plan, by)) {
+    : values(plan.columns.size()),
+      plan_(plan),
+      rowid_place_(rowid_place(plan)),
+      selects_rowid_(selects_rowid(plan)),
+      statement_(snapshot, select_sql(plan, by)) {
   for (size_t i = 0; i < plan.columns.size(); ++i) {
     if (!plan.columns[i].source_name.empty()) places_.push_back(i);
   }
@@ -96,10 +115,11 @@ void SourceRows::seek(const RowidSpan& range) {
 
 bool SourceRows::next() {
   if (!statement_.step()) return false;
-  rowid = statement_.column(kRowidColumn).integer;
-  selected = plan_.filters.empty() || statement_.column(kSelectedColumn).integer != 0;
-  int column = kFirstValueColumn;
-  for (const size_t place : places_) values[place] = statement_.column(column++);
+  int column = 0;
+  for (const size_t place : places_) statement_.read_column(column++, values[place]);
+  if (rowid_place_) rowid = values[*rowid_place_].integer;
+  if (selects_rowid_) rowid = statement_.column(column++).integer;
+  selected = plan_.filters.empty() || statement_.column(column).integer != 0;
   key.clear();
   for (const size_t place : plan_.key) append_key_part(key, values[place]);
   return true;

@@ -42,6 +42,8 @@ class SourceRows {
  private:
   const TablePlan& plan_;
   std::vector<size_t> places_;  // the plan's column for each of the query's
+  std::optional<size_t> rowid_place_;
+  bool selects_rowid_;
   std::string image_;
   Statement statement_;
 };

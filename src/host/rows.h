@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -53,8 +54,11 @@ class Rows {
 
   // The new row is all NULL.
   size_t add() {
-    values_.resize(values_.size() + width());
-    nulls_.resize(nulls_.size() + width(), 1);
+    // What lies past the last row is always NULL.
+    if (const size_t needed = (size_ + 1) * width(); needed > values_.size()) {
+      values_.resize(2 * needed - width());
+      nulls_.resize(values_.size(), 1);
+    }
     return size_++;
   }
 
@@ -63,17 +67,11 @@ class Rows {
     nulls_[row * width() + column] = static_cast<uint8_t>(is_null);
   }
 
-  void drop_last() {
-    --size_;
-    values_.resize(size_ * width());
-    nulls_.resize(size_ * width());
-  }
+  void drop_last() { truncate(size_ - 1); }
 
   void clear() {
-    values_.clear();
-    nulls_.clear();
+    truncate(0);
     arena.reset();
-    size_ = 0;
   }
 
   const std::vector<uint32_t>& types() const { return types_; }
@@ -100,6 +98,13 @@ class Rows {
   Arena arena;
 
  private:
+  void truncate(size_t size) {
+    const size_t cells = (size_ - size) * width();
+    std::fill_n(values_.data() + size * width(), cells, 0);
+    std::fill_n(nulls_.data() + size * width(), cells, 1);
+    size_ = size;
+  }
+
   std::vector<uint32_t> types_;
   std::vector<Datum> values_;
   std::vector<uint8_t> nulls_;

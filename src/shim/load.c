@@ -36,28 +36,32 @@ typedef struct Load {
 
 // ---- Rows
 
-static ItemPointerData place_tuple(const Load* load, PageFile* file, Datum* values, bool* nulls) {
-  HeapTuple tuple = heap_form_tuple(RelationGetDescr(file->relation), values, nulls);
+// What heap_form_tuple and heap_insert would do, but in its place on the page.
+static ItemPointerData place_tuple(const Load* load, PageFile* file, Datum* values, bool* nulls,
+                                   Size data_size) {
+  TupleDesc description = RelationGetDescr(file->relation);
+  const bool has_nulls = memchr(nulls, true, description->natts) != NULL;
+  const Size header_size =
+      MAXALIGN(SizeofHeapTupleHeader + (has_nulls ? BITMAPLEN(description->natts) : 0));
+  const Size size = header_size + data_size;
+  if (size > MaxHeapTupleSize) elog(ERROR, "a row of %zu bytes does not fit a page", size);
+
   Page page = pgsink_last_page(file);
   const Size spare = RelationGetTargetPageFreeSpace(file->relation, HEAP_DEFAULT_FILLFACTOR);
-  if (page == NULL || PageGetHeapFreeSpace(page) < MAXALIGN(tuple->t_len) + spare) {
+  if (page == NULL || PageGetHeapFreeSpace(page) < MAXALIGN(size) + spare) {
     page = pgsink_add_page(file);
     PageInit(page, BLCKSZ, 0);
   }
-  HeapTupleHeader header = tuple->t_data;
-  header->t_infomask = (header->t_infomask & ~HEAP_XACT_MASK) | HEAP_XMAX_INVALID;
-  header->t_infomask2 &= ~HEAP2_XACT_MASK;
+  HeapTupleHeader header = pgsink_add_item(page, size);
   HeapTupleHeaderSetXmin(header, load->transaction);
-  HeapTupleHeaderSetXmax(header, InvalidTransactionId);
   HeapTupleHeaderSetCmin(header, load->command);
-  ItemPointerSet(&header->t_ctid, pgsink_last_block(file), PageGetMaxOffsetNumber(page) + 1);
-  if (PageAddItem(page, (Item)header, tuple->t_len, InvalidOffsetNumber, false, true) ==
-      InvalidOffsetNumber) {
-    elog(ERROR, "could not add a row to a page");
-  }
-  const ItemPointerData place = header->t_ctid;
-  pfree(tuple);
-  return place;
+  HeapTupleHeaderSetNatts(header, description->natts);
+  header->t_infomask = HEAP_XMAX_INVALID;
+  header->t_hoff = header_size;
+  ItemPointerSet(&header->t_ctid, pgsink_last_block(file), PageGetMaxOffsetNumber(page));
+  heap_fill_tuple(description, values, nulls, (char*)header + header_size, data_size,
+                  &header->t_infomask, has_nulls ? header->t_bits : NULL);
+  return header->t_ctid;
 }
 
 // Returns the pointer that stands for the value in its row.
@@ -79,7 +83,10 @@ static Datum move_to_toast(Load* load, Datum datum) {
     memcpy(VARDATA(chunk.data), VARDATA_ANY(value) + done, chunk_size);
     Datum values[] = {ObjectIdGetDatum(pointer.va_valueid), Int32GetDatum(number),
                       PointerGetDatum(chunk.data)};
-    ItemPointerData place = place_tuple(load, &load->toast, values, (bool[]){false, false, false});
+    bool nulls[] = {false, false, false};
+    ItemPointerData place =
+        place_tuple(load, &load->toast, values, nulls,
+                    heap_compute_data_size(RelationGetDescr(load->toast.relation), values, nulls));
     pgsink_add_entry(load->toast_tree, values, &place, (int64)pointer.va_valueid << 24 | number);
   }
   char* external = palloc(TOAST_POINTER_SIZE);
@@ -107,16 +114,19 @@ static int largest_value(const Load* load, const Bitmapset* tried) {
 }
 
 // As an INSERT would: compresses the largest values until the row fits, and then moves them out.
-static void shrink_row(Load* load) {
+// Returns the size of its data.
+static Size shrink_row(Load* load) {
   TupleDesc description = RelationGetDescr(load->heap.relation);
   const Size target = RelationGetToastTupleTarget(load->heap.relation, TOAST_TUPLE_TARGET) -
                       MAXALIGN(SizeofHeapTupleHeader + BITMAPLEN(description->natts));
   Bitmapset* compressed = NULL;
-  while (heap_compute_data_size(description, load->values, load->nulls) > target) {
+  for (;;) {
+    const Size size = heap_compute_data_size(description, load->values, load->nulls);
+    if (size <= target || load->toast.relation == NULL) return size;
     int column = largest_value(load, compressed);
     const bool compresses = column >= 0;
     if (!compresses) column = largest_value(load, NULL);
-    if (column < 0) return;
+    if (column < 0) return size;
 
     Datum* value = &load->values[column];
     const FormData_pg_attribute* attribute = TupleDescAttr(description, column);
@@ -143,8 +153,8 @@ static void load_row(Load* load) {
   for (int i = 0; load->key_index != NULL && i < load->key_index->rd_index->indnatts; ++i) {
     key[i] = load->values[load->key_index->rd_index->indkey.values[i] - 1];
   }
-  if (load->toast.relation != NULL) shrink_row(load);
-  ItemPointerData place = place_tuple(load, &load->heap, load->values, load->nulls);
+  const Size size = shrink_row(load);
+  ItemPointerData place = place_tuple(load, &load->heap, load->values, load->nulls, size);
   if (load->key_index != NULL) pgsink_add_entry(load->key_tree, key, &place, rank_of(load));
 }
 

@@ -31,6 +31,16 @@ static inline BlockNumber pgsink_last_block(const PageFile* file) {
   return file->first + file->count - 1;
 }
 
+// Makes room for an item after the last one, on a page that has the space and was never changed
+// otherwise, so that the room is zeroed.
+static inline void* pgsink_add_item(Page page, Size size) {
+  PageHeader header = (PageHeader)page;
+  header->pd_lower += sizeof(ItemIdData);
+  header->pd_upper -= MAXALIGN(size);
+  ItemIdSetNormal(PageGetItemId(page, PageGetMaxOffsetNumber(page)), header->pd_upper, size);
+  return page + header->pd_upper;
+}
+
 // A unique B-tree, built from the bottom up out of entries that arrive in order.
 typedef struct SortedTree SortedTree;
 

@@ -11,25 +11,30 @@
 namespace pgsink {
 
 // In a UTF-8 file, text is taken as it lies, which saves SQLite a copy to terminate it.
-inline RawValue raw_value(sqlite3_value* value, bool file_is_utf8) {
-  const auto bytes = [value](const void* start) {
+// It fills in `out`, since a copy of what was just written stalls the processor.
+[[gnu::always_inline]] inline void read_value(sqlite3_value* value, bool file_is_utf8,
+                                              RawValue& out) {
+  const int type = sqlite3_value_type(value);
+  out.integer = type == SQLITE_INTEGER ? sqlite3_value_int64(value) : 0;
+  out.real = type == SQLITE_FLOAT ? sqlite3_value_double(value) : 0;
+  if (type == SQLITE_TEXT || type == SQLITE_BLOB) {
+    const void* start =
+        file_is_utf8 || type == SQLITE_BLOB ? sqlite3_value_blob(value) : sqlite3_value_text(value);
     const auto size = static_cast<size_t>(sqlite3_value_bytes(value));
-
-    return std::string_view(size == 0 ? "" : static_cast<const char*>(start), size);
-  };
-  switch (sqlite3_value_type(value)) {
-    case SQLITE_INTEGER:
-      return RawValue::of_integer(sqlite3_value_int64(value));
-    case SQLITE_FLOAT:
-      return RawValue::of_real(sqlite3_value_double(value));
-    case SQLITE_TEXT:
-      return RawValue::of_text(
-          bytes(file_is_utf8 ? sqlite3_value_blob(value) : sqlite3_value_text(value)));
-    case SQLITE_BLOB:
-      return RawValue::of_blob(bytes(sqlite3_value_blob(value)));
-    default:
-      return {};
+    out.bytes = {size == 0 ? "" : static_cast<const char*>(start), size};
+  } else {
+    out.bytes = {};
   }
+  static_assert(Storage{SQLITE_INTEGER} == Storage::Integer &&
+                Storage{SQLITE_FLOAT} == Storage::Real && Storage{SQLITE_TEXT} == Storage::Text &&
+                Storage{SQLITE_BLOB} == Storage::Blob);
+  out.storage = type == SQLITE_NULL ? Storage::Null : static_cast<Storage>(type);
+}
+
+inline RawValue raw_value(sqlite3_value* value, bool file_is_utf8) {
+  RawValue out;
+  read_value(value, file_is_utf8, out);
+  return out;
 }
 
 // A prepared query. It must not outlive its snapshot.
@@ -59,6 +64,9 @@ class Statement {
   // Columns count from 0. The bytes last until the next step or reset.
   RawValue column(int index) const {
     return raw_value(sqlite3_column_value(handle_, index), snapshot_.is_utf8());
+  }
+  void read_column(int index, RawValue& out) const {
+    read_value(sqlite3_column_value(handle_, index), snapshot_.is_utf8(), out);
   }
   std::string text(int index) const { return std::string(column(index).bytes); }
 

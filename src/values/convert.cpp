@@ -215,12 +215,9 @@ Converted to_json(const RawValue& value, Type type, Arena& arena) {
 
 }  // namespace
 
-Converted convert(const RawValue& value, Type type, Arena& arena) {
+Converted convert_any(const RawValue& value, Type type, Arena& arena) {
   if (value.storage == Storage::Null) return {};
-  if (value.storage == Storage::Integer && type == Type::Int8) {
-    return clean(static_cast<Datum>(value.integer));
-  }
-  if (value.bytes.size() > limits::kValueBytes) return refused("is longer than 256 MB");
+  if (value.bytes.size() > limits::kValueBytes) return refused("is larger than 256 MB");
   const bool is_empty_text = value.storage == Storage::Text && value.bytes.empty();
   if (is_empty_text && type != Type::Text && type != Type::Bytea) return {};
   switch (type) {

@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "values/datum.h"
 #include "values/raw_value.h"
+#include "values/short_text.h"
 #include "values/type.h"
 
 namespace pgsink {
@@ -21,9 +22,20 @@ struct Converted {
   const char* problem = nullptr;  // a static phrase that follows the value: "is not an integer"
 };
 
+// convert() without its short cuts.
+Converted convert_any(const RawValue& value, Type type, Arena& arena);
+
 // The one conversion, for scans and passes. Safe on any thread. The Datum lives in `arena`, is
 // UTF-8 where it is text, and has the very bytes that PostgreSQL's input function would build.
-Converted convert(const RawValue& value, Type type, Arena& arena);
+[[gnu::always_inline]] inline Converted convert(const RawValue& value, Type type, Arena& arena) {
+  if (value.storage == Storage::Integer && type == Type::Int8) {
+    return {static_cast<Datum>(value.integer), false};
+  }
+  if (value.storage == Storage::Text && type == Type::Text) {
+    if (const Datum text = short_ascii_datum(value.bytes, arena)) return {text, false};
+  }
+  return convert_any(value, type, arena);
+}
 
 // The value as a message shows it: quoted, valid UTF-8, cut to a few dozen characters.
 std::string describe(const RawValue& value);

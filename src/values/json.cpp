@@ -19,6 +19,8 @@ using Status = JsonDocument::Status;
 // The parser needs several times the text's size, which is not worth keeping past this.
 constexpr size_t kKeptBytes = size_t{256} << 10;
 
+bool is_json_space(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
+
 // JSON is stricter than numeric: no "+1", "01", ".5" or "1.".
 bool is_json_number(std::string_view token) {
   const std::string_view digits = token.substr(token.starts_with('-') ? 1 : 0);
@@ -71,7 +73,7 @@ class Parser {
 
   bool add_container(ondemand::value value, bool is_array, size_t depth) {
     const size_t start = nodes_.size();
-    nodes_.push_back({is_array ? Kind::Array : Kind::Object});
+    add_node(is_array ? Kind::Array : Kind::Object, {});
     ondemand::array array;
     ondemand::object object;
     const bool added = is_array ? !value.get_array().get(array) && add_elements(array, depth)
@@ -97,18 +99,25 @@ class Parser {
 
   bool add_string(simdjson::simdjson_result<std::string_view> text) {
     if (text.error()) return false;
-    nodes_.push_back({Kind::String, 1, text.value_unsafe()});
+    add_node(Kind::String, text.value_unsafe());
     return true;
   }
 
   bool add_token(std::string_view token) {
-    token = token.substr(0, token.find_last_not_of(" \t\r\n") + 1);
+    while (!token.empty() && is_json_space(token.back())) token.remove_suffix(1);
     const Kind kind = token == "true"    ? Kind::True
                       : token == "false" ? Kind::False
                       : token == "null"  ? Kind::Null
                                          : Kind::Number;
-    nodes_.push_back({kind, 1, token});
+    add_node(kind, token);
     return kind != Kind::Number || is_json_number(token);
+  }
+
+  // In place, since a copy of what was just written stalls the processor.
+  void add_node(Kind kind, std::string_view text) {
+    JsonNode& node = nodes_.emplace_back();
+    node.kind = kind;
+    node.text = text;
   }
 
   ondemand::parser parser_;

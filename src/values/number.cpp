@@ -42,7 +42,7 @@ bool take(std::string_view& text, char c) {
 bool take_sign(std::string_view& text) { return !take(text, '+') && take(text, '-'); }
 
 std::string_view take_digits(std::string_view& text) {
-  const auto* end = std::find_if_not(text.begin(), text.end(), ascii::is_digit);
+  const auto* end = std::ranges::find_if_not(text, [](char c) { return ascii::is_digit(c); });
   const std::string_view digits(text.begin(), end);
   text.remove_prefix(digits.size());
   return digits;
@@ -67,7 +67,7 @@ std::optional<double> parse_special(std::string_view text) {
 
 }  // namespace
 
-std::optional<Decimal> Decimal::parse(std::string_view text) {
+[[gnu::flatten]] std::optional<Decimal> Decimal::parse(std::string_view text) {
   Decimal number;
   number.negative_ = take_sign(text);
   number.whole_ = take_digits(text);

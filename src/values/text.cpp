@@ -4,27 +4,11 @@
 #include <simdjson.h>
 
 #include <cmath>
-#include <cstring>
 
 namespace pgsink {
 namespace {
 
 constexpr std::string_view kHexDigits = "0123456789abcdef";
-
-// Most values are ids and states, for which two library calls cost more than the check itself.
-constexpr size_t kShortText = 64;
-
-bool is_plain_ascii(std::string_view bytes) {
-  constexpr uint64_t kOnes = 0x0101010101010101;
-  uint64_t seen = 0;  // subtracting 1 sets the high bit of a NUL
-  for (; bytes.size() >= sizeof seen; bytes.remove_prefix(sizeof seen)) {
-    uint64_t word = 0;
-    std::memcpy(&word, bytes.data(), sizeof word);
-    seen |= word | (word - kOnes);
-  }
-  for (const char c : bytes) seen |= static_cast<uint8_t>(c | (c - 1));
-  return (seen & (kOnes << 7)) == 0;
-}
 
 struct Sequence {
   size_t length;
@@ -51,7 +35,6 @@ Sequence first_sequence(std::string_view bytes) {
 bool is_utf8(std::string_view bytes) { return simdjson::validate_utf8(bytes); }
 
 bool is_clean_text(std::string_view bytes) {
-  if (bytes.size() <= kShortText && is_plain_ascii(bytes)) return true;
   return bytes.find('\0') == std::string_view::npos && is_utf8(bytes);
 }
 

@@ -28,8 +28,7 @@ class TimeReader {
  public:
   explicit TimeReader(std::string_view text) : rest_(ascii::trim(text)) {}
 
-  // Inlined whole, the reader's state stays in registers.
-  [[gnu::flatten]] std::optional<WrittenTime> read() {
+  std::optional<WrittenTime> read() {
     WrittenTime time{date()};
     if (take('t') || (take_spaces() && at_digit())) time.local += clock();
     take_spaces();
@@ -41,24 +40,25 @@ class TimeReader {
 
  private:
   Instant date() {
-    const int year = number(4, 9999);
+    const int century = two_digits(99);
+    const int year = century * 100 + two_digits(99);
     const char separator = rest_.starts_with('/') ? '/' : '-';
     valid_ &= take(separator);
-    const int month = number(2, 12);
+    const int month = two_digits(12);
     valid_ &= take(separator);
-    const auto day = chrono::year{year} / month / number(2, 31);
+    const auto day = chrono::year{year} / month / two_digits(31);
     valid_ &= year > 0 && day.ok();
     return valid_ ? midnight(day) : 0;
   }
 
   // 24:00:00 and a leap second run over into what follows, as in PostgreSQL.
   int64_t clock() {
-    int64_t seconds = number(2, 24) * int64_t{3600};
+    int64_t seconds = two_digits(24) * int64_t{3600};
     valid_ &= take(':');
-    seconds += number(2, 59) * int64_t{60};
+    seconds += two_digits(59) * int64_t{60};
     int64_t micros = 0;
     if (take(':')) {
-      seconds += number(2, 60);
+      seconds += two_digits(60);
       if (take('.') || take(',')) micros = fraction();
     }
     valid_ &= seconds < 86'400 || (seconds == 86'400 && micros == 0);
@@ -66,9 +66,15 @@ class TimeReader {
   }
 
   int64_t fraction() {
+    constexpr int64_t kWorth[] = {100'000, 10'000, 1000, 100, 10, 1};
     valid_ &= at_digit();
     int64_t micros = 0;
-    for (int64_t worth = 100'000; at_digit(); worth /= 10) micros += take_digit() * worth;
+#pragma GCC unroll 6
+    for (const int64_t worth : kWorth) {
+      if (!at_digit()) return micros;
+      micros += take_digit() * worth;
+    }
+    while (at_digit()) take_digit();
     return micros;
   }
 
@@ -79,9 +85,9 @@ class TimeReader {
       if (ascii::is_one_of(next_word(), {"z", "utc", "gmt"})) skip_word();
       return 0;
     }
-    int64_t seconds = number(2, 15) * int64_t{3600};
-    if (take(':') || at_digit()) seconds += number(2, 59) * int64_t{60};
-    if (take(':')) seconds += number(2, 59);
+    int64_t seconds = two_digits(15) * int64_t{3600};
+    if (take(':') || at_digit()) seconds += two_digits(59) * int64_t{60};
+    if (take(':')) seconds += two_digits(59);
     if (take_spaces() && is_zone_name(next_word())) skip_word();
     return (west ? -seconds : seconds) * kMicrosPerSecond;
   }
@@ -91,10 +97,15 @@ class TimeReader {
     return !word.starts_with("m=") && !ascii::is_one_of(word, {"bc", "am", "pm"});
   }
 
-  int number(int digits, int largest) {
-    int value = 0;
-    for (; digits > 0 && at_digit(); --digits) value = value * 10 + take_digit();
-    valid_ &= digits == 0 && value <= largest;
+  int two_digits(int largest) {
+    if (rest_.size() < 2) {
+      valid_ = false;
+      return 0;
+    }
+    valid_ &= ascii::is_digit(rest_[0]) && ascii::is_digit(rest_[1]);
+    const int tens = take_digit();
+    const int value = tens * 10 + take_digit();
+    valid_ &= value <= largest;
     return value;
   }
 
@@ -109,7 +120,8 @@ class TimeReader {
   }
 
   bool take(char c) {
-    if (rest_.empty() || ascii::lower(rest_.front()) != c) return false;
+    if (rest_.empty() || (ascii::is_letter(c) ? ascii::lower(rest_[0]) : rest_[0]) != c)
+      return false;
     rest_.remove_prefix(1);
     return true;
   }
@@ -139,7 +151,7 @@ std::optional<int64_t> unix_unit(double number) {
   return std::nullopt;
 }
 
-std::optional<WrittenTime> from_number(const RawValue& value) {
+[[gnu::noinline]] std::optional<WrittenTime> from_number(const RawValue& value) {
   const bool is_integer = value.storage == Storage::Integer;
   const double number = is_integer ? static_cast<double>(value.integer) : value.real;
   if (is_julian_day(number)) return WrittenTime{from_julian_day(number)};
@@ -159,7 +171,7 @@ std::optional<WrittenTime> from_number(const RawValue& value) {
 }
 
 // A TEXT column stores numbers as their digits.
-std::optional<WrittenTime> from_digits(std::string_view text) {
+[[gnu::noinline]] std::optional<WrittenTime> from_digits(std::string_view text) {
   const auto decimal = Decimal::parse(text);
   if (!decimal) return std::nullopt;
   if (const auto whole = decimal->to_integer()) return from_number(RawValue::of_integer(*whole));
@@ -193,7 +205,8 @@ std::optional<Instant> parse_instant(std::string_view text) {
   return time ? std::optional(time->instant()) : std::nullopt;
 }
 
-std::optional<Instant> instant_of(const RawValue& value) {
+// Inlined whole, the reader's state stays in registers.
+[[gnu::flatten]] std::optional<Instant> instant_of(const RawValue& value) {
   const auto time = written_time(value);
   return time ? std::optional(time->instant()) : std::nullopt;
 }
