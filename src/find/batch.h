@@ -25,14 +25,14 @@ struct RowFacts {
   bool known_absent = false;  // from the target, so it need not be looked up
   bool unsettled = false;     // known only of a row that is filtered out
 
+  // Set when the batch is applied: the target or the quarantine was written.
+  bool disturbed = false;
+
   Outcome outcome = Outcome::Clean;
   bool key_refused = false;
   std::string_view problem;
   std::string_view row_data;  // for the quarantine; empty where the row was not described
   std::string_view hex_columns;
-
-  // Set when the batch is applied.
-  bool disturbed = false;  // the target or the quarantine was written
 
   // The first refusal stands, and outranks any repair.
   void note(Outcome new_outcome, std::string_view what, Arena& arena) {
@@ -55,6 +55,10 @@ struct alignas(kCacheLine) Batch {
     rows.clear();
     facts.clear();
     blocks.clear();
+  }
+
+  size_t bytes() const {
+    return rows.arena.used() + facts.size() * (sizeof(RowFacts) + rows.width() * sizeof(Datum));
   }
 
   bool compresses = false;  // else that is left to whoever inserts the rows

@@ -1,20 +1,17 @@
 #include "find/row_reader.h"
 
 #include <algorithm>
-#include <deque>
 
-#include "base/channel.h"
-#include "base/worker.h"
 #include "config/plan_lookup.h"
 #include "find/key.h"
+#include "find/read_ahead.h"
 
 namespace pgsink {
 namespace {
 
 constexpr size_t kBatchBytes = size_t{1} << 20;
-constexpr size_t kBatchesInFlight = 4;
 
-class RowReader {
+class alignas(kCacheLine) RowReader {
  public:
   RowReader(Snapshot& snapshot, const RowShape& shape, const Selection& selection)
       : snapshot_(snapshot),
@@ -29,11 +26,8 @@ class RowReader {
 
   // Returns whether more may follow.
   bool fill(Batch& batch) {
-    batch.clear();
-    const size_t cell_bytes = batch.rows.width() * sizeof(Datum);
     bool more = true;
-    while (more && batch.facts.size() < shape_.batch_size &&
-           batch.rows.arena.used() + batch.facts.size() * cell_bytes < kBatchBytes) {
+    while (more && batch.facts.size() < shape_.batch_size && batch.bytes() < kBatchBytes) {
       more = selection_.locators ? read_located(batch) : read_next(batch);
     }
     if (more && selection_.stop_at && std::chrono::steady_clock::now() > *selection_.stop_at) {
@@ -159,47 +153,15 @@ class RowReader {
   size_t next_locator_ = 0;
 };
 
-void read_ahead(Snapshot& snapshot, RowReader& reader, std::deque<Batch>& batches,
-                const std::function<void(Batch&)>& consume) {
-  Channel<Batch*> empty;
-  Channel<Batch*> full;
-  full.push(&batches.front());
-  while (batches.size() < kBatchesInFlight)
-    empty.push(&batches.emplace_back(batches.front().rows.types()));
-
-  const auto read = [&] {
-    const ClosedOnExit closes(full);
-    for (bool more = true; more;) {
-      const std::optional<Batch*> batch = empty.pop();
-      if (!batch) return;
-      // Compression falls to whichever thread would otherwise wait.
-      (*batch)->compresses = empty.is_empty();
-      more = reader.fill(**batch);
-      full.push(*batch);
-    }
-  };
-  Worker worker(read, [&] {
-    snapshot.abandon();
-    empty.close();
-  });
-  while (const std::optional<Batch*> batch = full.pop()) {
-    consume(**batch);
-    empty.push(*batch);
-  }
-  worker.finish();
-}
-
 }  // namespace
 
 ReadSummary read_rows(Snapshot& snapshot, const RowShape& shape, const Selection& selection,
-                      const std::function<void(Batch&)>& consume) {
+                      const std::function<void(Batch&)>& consume, Chores* chores) {
   RowReader reader(snapshot, shape, selection);
-  std::deque<Batch> batches;
-  if (reader.fill(batches.emplace_back(shape.type_oids))) {
-    read_ahead(snapshot, reader, batches, consume);
-  } else {
-    consume(batches.front());
-  }
+  read_ahead({.types = shape.type_oids,
+              .fill = [&](Batch& batch) { return reader.fill(batch); },
+              .stop = [&] { snapshot.abandon(); }},
+             consume, chores);
   return reader.summary;
 }
 

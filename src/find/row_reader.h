@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "find/chores.h"
 #include "find/row_builder.h"
 #include "find/source_rows.h"
 #include "find/survey.h"
@@ -46,10 +47,9 @@ struct ReadSummary {
   bool met_odd_key = false;
 };
 
-// Reads and converts the selection, and passes the batches to `consume` on the calling thread.
-// From the second batch on, a thread of its own reads ahead, so `consume` must leave the snapshot
-// alone.
+// Reads and converts the selection, by way of read_ahead(). Neither `consume` nor a chore may touch
+// the snapshot.
 ReadSummary read_rows(Snapshot& snapshot, const RowShape& shape, const Selection& selection,
-                      const std::function<void(Batch&)>& consume);
+                      const std::function<void(Batch&)>& consume, Chores* chores);
 
 }  // namespace pgsink

@@ -36,12 +36,27 @@ std::vector<TableSurvey> prepare_surveys(std::deque<TablePass>& passes) {
 }
 
 // Trusted tables need no survey, so they are written while the others are read. Children follow
-// their parents.
-enum class Stage { Trusted, Others, Children };
+// their parents. Sweeps go from small to large, so that indexes are built while others are read.
+enum class Stage { Trusted, Others, Children, Sweeps };
 
-Stage stage_of(const TablePass& table) {
-  if (table.is_trusted()) return Stage::Trusted;
-  return table.plan().parent ? Stage::Children : Stage::Others;
+struct Turn {
+  Stage stage;
+  int64_t rows_to_sweep;
+  TablePass* table;
+};
+
+std::vector<Turn> turns_of(std::deque<TablePass>& passes) {
+  std::vector<Turn> turns;
+  for (TablePass& table : passes) {
+    const std::optional<int64_t> rows = table.rows_to_sweep();
+    const Stage stage = rows                  ? Stage::Sweeps
+                        : table.is_trusted()  ? Stage::Trusted
+                        : table.plan().parent ? Stage::Children
+                                              : Stage::Others;
+    turns.push_back({stage, rows.value_or(0), &table});
+  }
+  std::ranges::stable_sort(turns, {}, &Turn::rows_to_sweep);
+  return turns;
 }
 
 // A row that a foreign key or unique index rejected may fit once the other rows are in.
@@ -254,9 +269,11 @@ void FileReplicator::run_tables(const PassContext& context, std::deque<TablePass
       table.prepare_scans(context.request.depth != Depth::Quick, jobs);
   }
 
+  const std::vector<Turn> turns = turns_of(passes);
   const auto run_stage = [&](Stage stage) {
-    for (TablePass& table : passes) {
-      if (stage_of(table) != stage) continue;
+    for (const Turn& turn : turns) {
+      if (turn.stage != stage) continue;
+      TablePass& table = *turn.table;
       const TablePlan& plan = table.plan();
       const auto survey = stage == Stage::Trusted
                               ? surveys.end()
@@ -269,8 +286,8 @@ void FileReplicator::run_tables(const PassContext& context, std::deque<TablePass
     }
   };
   share_work(jobs, context.snapshot, [&] { run_stage(Stage::Trusted); });
-  run_stage(Stage::Others);
-  run_stage(Stage::Children);
+  for (const Stage stage : {Stage::Others, Stage::Children, Stage::Sweeps}) run_stage(stage);
+  context.chores.do_all();
 }
 
 }  // namespace pgsink

@@ -146,8 +146,10 @@ void TablePass::run(const Hints& hints) {
 void TablePass::read(const Selection& selection, Applier::Round round) {
   notice_emptied_target();
   if (must_sweep_) return;
-  const ReadSummary summary =
-      read_rows(context_.snapshot, shape_, selection, [&](Batch& batch) { consume(batch, round); });
+  Chores* const chores = table_.runs_only_our_code() ? &context_.chores : nullptr;
+  if (chores == nullptr) context_.chores.do_all();
+  const ReadSummary summary = read_rows(
+      context_.snapshot, shape_, selection, [&](Batch& batch) { consume(batch, round); }, chores);
   if (summary.met_odd_key) (selection.takes_odd_keys ? state_.odd_keys : must_sweep_) = true;
   if (summary.stopped_after) {
     state_.loading = true;

@@ -20,6 +20,8 @@ struct PassContext {
   const Target& target;
   Snapshot& snapshot;
   const PassRequest& request;
+  // The index builds of tables that were just loaded, which nothing may read until they are done.
+  mutable Chores chores;
   mutable std::optional<std::chrono::steady_clock::time_point> piece_began;
 
   // The time counts from the first call, so that every piece loads something.
@@ -41,6 +43,8 @@ class TablePass {
   const TablePlan& plan() const { return plan_; }
   const Tally& tally() const { return applier_.tally; }
   bool is_trusted() const { return trusted_; }
+  // Of a table that has to be swept, about how many rows that reads.
+  std::optional<int64_t> rows_to_sweep() const;
   bool is_unfinished() const { return must_sweep_ || state_.loading; }
   bool changed_blocks() const { return changed_blocks_; }
 

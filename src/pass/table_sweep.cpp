@@ -15,6 +15,11 @@ constexpr std::chrono::milliseconds kShortestPartOfTable(600);
 
 }  // namespace
 
+std::optional<int64_t> TablePass::rows_to_sweep() const {
+  if (!must_sweep_) return std::nullopt;
+  return estimate_rows(context_.snapshot, plan_).value_or(kRowsWorthIndexBuild);
+}
+
 void TablePass::sweep() {
   const bool writes = !context_.request.dry_run;
   const bool resumes = std::exchange(state_.loading, false);
@@ -38,22 +43,24 @@ void TablePass::sweep() {
   const int64_t unmarked_rows = may_hold_extras ? table_.count_unmarked() : 0;
 
   rows_estimated_ = estimate_rows(context_.snapshot, plan_);
-  if (writes && selection.all_absent && shape_.keys_can_be_plain &&
-      rows_estimated_.value_or(kRowsWorthIndexBuild) >= kRowsWorthIndexBuild) {
-    table_.postpone_indexes(is_keyed_by_rowid());
-  }
+  const bool postponed = writes && selection.all_absent && shape_.keys_can_be_plain &&
+                         rows_estimated_.value_or(kRowsWorthIndexBuild) >= kRowsWorthIndexBuild &&
+                         table_.postpone_indexes(is_keyed_by_rowid());
   must_sweep_ = false;
   knows_if_emptied_ = true;
   sweeping_ = true;
   report_progress(0);
   read(selection);
-  table_.build_indexes();
+  table_.end_load();
+  if (postponed) context_.chores.add([this] { table_.build_indexes(); });
   // Each row met accounts for one stored row, so the counts tell whether any is left over.
   if (unmarked_rows > applier_.unmarked_rows_met()) remove_extra_rows(Applier::Round::First);
   sweeping_ = false;
   swept_ = true;
   swept_whole_ = !resumes && !state_.loading;
-  if (writes && plan_.table_class == TableClass::OpenRow) table_.index_unsettled_rows();
+  if (writes && plan_.table_class == TableClass::OpenRow) {
+    context_.chores.add([this] { table_.index_unsettled_rows(); });
+  }
 }
 
 void TablePass::start_afresh() {

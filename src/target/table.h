@@ -73,6 +73,10 @@ class TargetTable {
   // nothing may read the table before build_indexes(), and the fingerprint may change.
   // `keys_ascend` promises that of a table keyed by one integer.
   bool postpone_indexes(bool keys_ascend = false);
+  // Whether that began a load which no trigger, constraint or type of a user's has a part in.
+  bool runs_only_our_code() const;
+  // After the last insert(). build_indexes() does it too.
+  void end_load();
   void build_indexes();
 
   // Lets each_key() find the unsettled rows without reading the others, where rights allow.

@@ -70,6 +70,12 @@ void TargetTable::require_written(uint64_t written, uint64_t expected) const {
               "server's owner writes, then run the pass again.");
 }
 
+bool TargetTable::runs_only_our_code() const {
+  return page_load_ != nullptr && std::ranges::none_of(places_, [&](size_t place) {
+           return relation_.columns[place].type.needs_adapting();
+         });
+}
+
 bool TargetTable::postpone_indexes(bool keys_ascend) {
   constexpr size_t kShortInstance = 500;
   if (!direct_) return false;
@@ -79,22 +85,25 @@ bool TargetTable::postpone_indexes(bool keys_ascend) {
   loads_key_ = keys_ascend && instance_.size() <= kShortInstance;
   check_host(pgsink_host_begin_load(relation_.oid, loads_key_ ? stored(plan_.key[0]).number : 0,
                                     &page_load_));
+  loads_key_ &= page_load_ != nullptr;
   return true;
+}
+
+void TargetTable::end_load() {
+  if (page_load_ == nullptr) return;
+  check_host(pgsink_host_finish_load(std::exchange(page_load_, nullptr)));
+  relation_.storage = Relation::find(schema_, plan_.name, Intent::Write).value().storage;
 }
 
 void TargetTable::build_indexes() {
   if (!std::exchange(indexes_postponed_, false)) return;
-  const bool has_key = page_load_ != nullptr && loads_key_;
-  if (page_load_ != nullptr) {
-    check_host(pgsink_host_finish_load(std::exchange(page_load_, nullptr)));
-    relation_.storage = Relation::find(schema_, plan_.name, Intent::Write).value().storage;
-  }
+  end_load();
   std::string statements;
   host::Query(
       "SELECT indexrelid::regclass::text FROM pg_index WHERE indrelid = $1::oid AND NOT "
       "(indisprimary AND $2)")
       .integer(relation_.oid)
-      .boolean(has_key)
+      .boolean(loads_key_)
       .run([&](RowView row) { statements += fmt::format("REINDEX INDEX {};", row.bytes(0)); });
   if (!statements.empty()) relation_.query(statements).once().run();
 }

@@ -121,16 +121,16 @@ Converted to_text(const RawValue& value, Arena& arena) {
 }
 
 Converted to_timestamp(const RawValue& value) {
-  const auto instant = instant_of(value);
-  return instant ? clean(static_cast<Datum>(*instant)) : kNotATime;
+  WrittenTime time;
+  return read_time(value, time) ? clean(static_cast<Datum>(time.instant())) : kNotATime;
 }
 
 // The date as written: midnight in any zone is that zone's date.
 Converted to_date(const RawValue& value) {
-  const auto time = written_time(value);
-  if (!time) return kNotATime;
-  if (time->local % kMicrosPerDay != 0) return refused("has a time of day");
-  return clean(static_cast<Datum>(time->local / kMicrosPerDay));
+  WrittenTime time;
+  if (!read_time(value, time)) return kNotATime;
+  if (time.local % kMicrosPerDay != 0) return refused("has a time of day");
+  return clean(static_cast<Datum>(time.local / kMicrosPerDay));
 }
 
 // Takes what uuid_in() takes: optional braces, and a hyphen after any group of four digits.

@@ -10,7 +10,7 @@ namespace pgsink {
 
 // Most values are ids and states, for which library calls to check and to copy cost more than the
 // work itself. Returns 0 for text that is long, or holds a NUL or more than ASCII.
-inline Datum short_ascii_datum(std::string_view text, Arena& arena) {
+[[gnu::always_inline]] inline Datum short_ascii_datum(std::string_view text, Arena& arena) {
   constexpr size_t kLongest = 96;
   constexpr uint64_t kOnes = 0x0101010101010101;
   const size_t size = text.size();

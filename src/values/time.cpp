@@ -28,14 +28,13 @@ class TimeReader {
  public:
   explicit TimeReader(std::string_view text) : rest_(ascii::trim(text)) {}
 
-  std::optional<WrittenTime> read() {
-    WrittenTime time{date()};
+  bool read(WrittenTime& time) {
+    time.local = date();
     if (take('t') || (take_spaces() && at_digit())) time.local += clock();
     take_spaces();
     time.offset = zone();
     take_spaces();
-    if (!valid_ || !(rest_.empty() || rest_.starts_with("m="))) return std::nullopt;
-    return time;
+    return valid_ && (rest_.empty() || rest_.starts_with("m="));
   }
 
  private:
@@ -191,24 +190,19 @@ std::string format_micros(Instant instant, char separator) {
 
 }  // namespace
 
-std::optional<WrittenTime> written_time(const RawValue& value) {
-  if (value.storage == Storage::Null) return std::nullopt;
-  if (value.storage == Storage::Integer || value.storage == Storage::Real) {
-    return from_number(value);
-  }
-  const auto time = TimeReader(value.bytes).read();
-  return time ? time : from_digits(ascii::trim(value.bytes));
+// Inlined whole, the reader's state stays in registers.
+[[gnu::flatten]] bool read_time(const RawValue& value, WrittenTime& time) {
+  if (value.storage == Storage::Null) return false;
+  const bool is_number = value.storage == Storage::Integer || value.storage == Storage::Real;
+  if (!is_number && TimeReader(value.bytes).read(time)) return true;
+  const auto counted = is_number ? from_number(value) : from_digits(ascii::trim(value.bytes));
+  time = counted.value_or(WrittenTime());
+  return counted.has_value();
 }
 
 std::optional<Instant> parse_instant(std::string_view text) {
-  const auto time = TimeReader(text).read();
-  return time ? std::optional(time->instant()) : std::nullopt;
-}
-
-// Inlined whole, the reader's state stays in registers.
-[[gnu::flatten]] std::optional<Instant> instant_of(const RawValue& value) {
-  const auto time = written_time(value);
-  return time ? std::optional(time->instant()) : std::nullopt;
+  WrittenTime time;
+  return TimeReader(text).read(time) ? std::optional(time.instant()) : std::nullopt;
 }
 
 Instant current_instant() {

@@ -41,13 +41,17 @@ struct WrittenTime {
 
 // Takes text, and numbers by their magnitude (docs/types.md). Never throws or allocates.
 // Index ranges rest on the spellings taken here: change scan/stored_range.cpp along with them.
-std::optional<WrittenTime> written_time(const RawValue& value);
+bool read_time(const RawValue& value, WrittenTime& time);
 
 // Calendar spellings only.
 std::optional<Instant> parse_instant(std::string_view text);
 
 // What a time column's value converts to; nothing where that is NULL.
-std::optional<Instant> instant_of(const RawValue& value);
+inline std::optional<Instant> instant_of(const RawValue& value) {
+  WrittenTime time;
+  if (!read_time(value, time)) return std::nullopt;
+  return time.instant();
+}
 
 Instant current_instant();
 

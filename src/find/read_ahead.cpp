@@ -1,0 +1,90 @@
+#include "find/read_ahead.h"
+
+#include <atomic>
+#include <deque>
+
+#include "base/channel.h"
+#include "base/worker.h"
+
+namespace pgsink {
+namespace {
+
+constexpr size_t kUsualLead = 4;  // in batches
+// What the reader may pile up during a chore, so that it seldom has to stop.
+constexpr size_t kLongestLeadBytes = size_t{32} << 20;
+
+class Pipeline {
+ public:
+  explicit Pipeline(const BatchSource& source) : source_(source) {}
+
+  void run(const std::function<void(Batch&)>& consume, Chores* chores) {
+    if (!fill_next()) return consume(batches_.front());
+    Worker reader(
+        [this] {
+          const ClosedOnExit closes(filled_);
+          while (make_room() && fill_next()) continue;
+        },
+        [this] {
+          source_.stop();
+          consumed_.close();
+        });
+    while (const std::optional<Batch*> batch = filled_.pop()) {
+      consume(**batch);
+      consumed_.push(*batch);
+      if (chores == nullptr || chores->are_done() || !filled_.is_empty()) continue;
+      may_lead_far_ = true;
+      chores->do_next();
+    }
+    reader.finish();
+  }
+
+ private:
+  // Takes back the consumed batches, and waits for more while too far ahead. False once stopped.
+  bool make_room() {
+    const auto is_too_far = [this] {
+      return lead_.size() >= kUsualLead && (!may_lead_far_ || lead_bytes_ >= kLongestLeadBytes);
+    };
+    while (is_too_far() || !consumed_.is_empty()) {
+      const std::optional<Batch*> batch = consumed_.pop();
+      if (!batch) return false;
+      spare_.push_back(*batch);
+      lead_bytes_ -= lead_.front();
+      lead_.pop_front();
+    }
+    return true;
+  }
+
+  bool fill_next() {
+    if (spare_.empty()) spare_.push_back(&batches_.emplace_back(source_.types));
+    Batch& batch = *spare_.back();
+    spare_.pop_back();
+    batch.clear();
+    for (Batch* unused : spare_) unused->clear();  // any of them may hold a huge row
+    // Compression falls to whichever thread would otherwise wait.
+    batch.compresses = lead_.size() + 1 >= kUsualLead;
+    const bool more = source_.fill(batch);
+    lead_bytes_ += lead_.emplace_back(batch.bytes());
+    filled_.push(&batch);
+    return more;
+  }
+
+  const BatchSource& source_;
+  Channel<Batch*> filled_;
+  Channel<Batch*> consumed_;
+  std::atomic<bool> may_lead_far_ = false;
+
+  // The reader's own.
+  std::deque<Batch> batches_;
+  std::vector<Batch*> spare_;
+  std::deque<size_t> lead_;  // the size of each batch that has not come back
+  size_t lead_bytes_ = 0;
+};
+
+}  // namespace
+
+void read_ahead(const BatchSource& source, const std::function<void(Batch&)>& consume,
+                Chores* chores) {
+  Pipeline(source).run(consume, chores);
+}
+
+}  // namespace pgsink

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "find/batch.h"
+#include "find/chores.h"
+
+namespace pgsink {
+
+struct BatchSource {
+  std::vector<uint32_t> types;
+  std::function<bool(Batch&)> fill;  // returns whether more may follow
+  std::function<void()> stop;        // from the calling thread: makes `fill` return soon
+};
+
+// Passes every batch to `consume`, in order and on the calling thread, which does `chores` while it
+// waits. From the second batch on, a thread of its own fills them.
+void read_ahead(const BatchSource& source, const std::function<void(Batch&)>& consume,
+                Chores* chores);
+
+}  // namespace pgsink
