@@ -62,6 +62,7 @@ struct alignas(kCacheLine) Batch {
   }
 
   bool compresses = false;  // else that is left to whoever inserts the rows
+  const std::vector<size_t>* compressed_columns = nullptr;  // set once a row may be compressed
   Rows rows;
   std::vector<RowFacts> facts;
   std::vector<Block> blocks;  // those that ended within it

@@ -52,7 +52,8 @@ void RowBuilder::add(std::span<const RawValue> values, RowFacts& facts, Batch& b
 
   const size_t used_before = batch.rows.arena.used();
   set_others(values, facts, batch);
-  if (facts.known_absent && batch.compresses) {
+  if (batch.compresses) {
+    batch.compressed_columns = &shape_.lz4_columns;
     compress_row(batch.rows, row, shape_.lz4_columns, batch.rows.arena.used() - used_before);
   }
 }

@@ -26,6 +26,7 @@ class alignas(kCacheLine) RowReader {
 
   // Returns whether more may follow.
   bool fill(Batch& batch) {
+    batch.compresses &= selection_.expects_new_rows;
     bool more = true;
     while (more && batch.facts.size() < shape_.batch_size && batch.bytes() < kBatchBytes) {
       more = selection_.locators ? read_located(batch) : read_next(batch);

@@ -33,6 +33,7 @@ struct Selection {
 
   // Odd keys can be checked for collisions only when the whole table is read.
   bool takes_odd_keys = false;
+  bool expects_new_rows = false;  // so that compressing them is seldom wasted
   bool cuts_blocks = false;
   bool describes_all = false;
 

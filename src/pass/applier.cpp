@@ -7,6 +7,7 @@
 #include "base/bytes.h"
 #include "base/hash.h"
 #include "config/plan_lookup.h"
+#include "find/compress.h"
 #include "find/key.h"
 #include "pass/adapt.h"
 
@@ -106,8 +107,11 @@ void Applier::compare(Batch& batch) {
   for (uint32_t row = 0; row < batch.facts.size(); ++row) {
     if (!batch.facts[row].known_absent && !batch.facts[row].key_refused) sought.push_back(row);
   }
-  table_.look_up(batch.rows, sought,
-                 [&](uint32_t row, RowView stored) { compare_row(batch, row, stored); });
+  table_.look_up(batch.rows, sought, [&](uint32_t row, RowView stored) {
+    if (batch.compressed_columns != nullptr)
+      uncompress_row(batch.rows, row, *batch.compressed_columns);
+    compare_row(batch, row, stored);
+  });
 }
 
 void Applier::compare_row(const Batch& batch, uint32_t row, RowView stored) {

@@ -280,6 +280,7 @@ void FileReplicator::run_tables(const PassContext& context, std::deque<TablePass
                               : std::ranges::find(surveys, plan.name, &TableSurvey::table);
       table.run({.survey = survey != surveys.end() ? &*survey : nullptr,
                  .survey_is_older = surveyed_earlier,
+                 .survey_is_under_way = background_ != nullptr,
                  .parent = plan.parent ? find_table(passes, plan.parent->parent_table) : nullptr,
                  .recent_rows = &recent_rows_[plan.name]});
       if (background_ != nullptr && table.changed_blocks()) background_->discard(plan.name);

@@ -148,8 +148,11 @@ void TablePass::read(const Selection& selection, Applier::Round round) {
   if (must_sweep_) return;
   Chores* const chores = table_.runs_only_our_code() ? &context_.chores : nullptr;
   if (chores == nullptr) context_.chores.do_all();
+  cutting_blocks_ = selection.cuts_blocks;
+  changed_blocks_ |= cutting_blocks_;
   const ReadSummary summary = read_rows(
       context_.snapshot, shape_, selection, [&](Batch& batch) { consume(batch, round); }, chores);
+  cutting_blocks_ = false;
   if (summary.met_odd_key) (selection.takes_odd_keys ? state_.odd_keys : must_sweep_) = true;
   if (summary.stopped_after) {
     state_.loading = true;
@@ -174,13 +177,17 @@ void TablePass::consume(Batch& batch, Applier::Round round, bool adapted) {
   applier_.apply(batch, round, adapted);
   if (sweeping_) report_progress(batch.facts.size());
   if (trusted_ || context_.request.dry_run) return;
-  ledger_.add_blocks(batch.blocks);
+  if (!ledger_.add_blocks(batch.blocks)) {
+    for (const Block& block : batch.blocks) {
+      each_entry(block.entries, [&](std::string_view key, uint64_t) { recheck_.emplace(key); });
+    }
+  }
   for (const RowFacts& facts : batch.facts) note_for_ledger(facts, round);
 }
 
 void TablePass::note_for_ledger(const RowFacts& facts, Applier::Round round) {
   if (round != Applier::Round::First || facts.key.empty()) return;
-  bool outdates_block = facts.disturbed && !sweeping_;
+  bool outdates_block = facts.disturbed && !sweeping_ && !cutting_blocks_;
   if (expected_ != nullptr) {
     const std::optional<uint64_t>& hash = expected_->at(std::string(facts.key));
     outdates_block = facts.presence == Presence::Gone ? hash.has_value() : hash != facts.hash;

@@ -57,6 +57,7 @@ class TablePass {
   struct Hints {
     const TableSurvey* survey = nullptr;
     bool survey_is_older = false;       // than this pass's snapshot
+    bool survey_is_under_way = false;   // and new blocks would void it
     const TablePass* parent = nullptr;  // has already run
     // The rows that the previous pass read and left correct. Replaced by those of this pass.
     RowHashes* recent_rows = nullptr;
@@ -87,7 +88,8 @@ class TablePass {
   bool rowid_position_holds() const;
   std::optional<std::vector<std::string>> selected_keys(const Hints& hints) const;
   uint64_t new_rowids() const;
-  void read_new_rows();
+  bool may_cut_blocks(const Hints& hints) const;
+  void read_new_rows(bool cuts_blocks);
   void compare_slice(std::optional<int64_t> top);
   void retry_refused_rows();
 
@@ -119,6 +121,7 @@ class TablePass {
   bool holds_watermark_ = false;
   std::optional<RowPosition> top_;
 
+  bool cutting_blocks_ = false;
   bool sweeping_ = false;
   int64_t rows_done_ = 0;
   std::optional<int64_t> rows_estimated_;

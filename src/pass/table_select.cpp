@@ -12,9 +12,10 @@ namespace {
 constexpr int64_t kRecentRows = 256;
 constexpr int64_t kSliceRows = 2000;
 constexpr size_t kMostParentKeys = 5000;
-// Beyond this many new rows, one question to the target saves looking each of them up.
+// Beyond this many new rows, one question to the target saves looking each of them up, and making
+// their blocks is cheaper than listing each for a recheck.
 constexpr uint64_t kManyNewRows = 100;
-// Beyond this many, making their blocks is cheaper than listing each for a recheck.
+// Beyond this many, even a survey of the whole table is.
 constexpr uint64_t kMostRowsToList = 20'000;
 
 }  // namespace
@@ -43,7 +44,9 @@ bool TablePass::select(const Hints& hints) {
   const Depth depth = context_.request.depth;
   const bool only_recent = depth == Depth::Recent || hints.survey_is_older;
   if (state_.odd_keys || plan_.source.rowid_name.empty()) return only_recent && !state_.odd_keys;
-  if (!rowid_position_holds() || (!trusted_ && new_rowids() > kMostRowsToList)) return false;
+  if (!rowid_position_holds()) return false;
+  const bool cuts_blocks = may_cut_blocks(hints);
+  if (!trusted_ && !cuts_blocks && new_rowids() > kMostRowsToList) return false;
   if (plan_.table_class == TableClass::Snapshot && !only_recent) return false;
   holds_watermark_ = depth == Depth::Recent && plan_.table_class == TableClass::Mutable;
 
@@ -56,7 +59,7 @@ bool TablePass::select(const Hints& hints) {
   if (keys) read_keys(*keys, selection);
 
   const int64_t missing_before = applier_.tally.missing;
-  read_new_rows();
+  read_new_rows(cuts_blocks);
   if (hints.recent_rows != nullptr) *hints.recent_rows = std::move(seen);
   moved_keys_ = std::move(keys);
   // Such a table is refreshed by deleting its rows and inserting them under new keys.
@@ -115,10 +118,16 @@ uint64_t TablePass::new_rowids() const {
   return static_cast<uint64_t>(top_->rowid) - static_cast<uint64_t>(*state_.last_rowid);
 }
 
-void TablePass::read_new_rows() {
+// Where there is no block at all, that is what tells a full pass to sweep.
+bool TablePass::may_cut_blocks(const Hints& hints) const {
+  return !trusted_ && !hints.survey_is_older && !hints.survey_is_under_way &&
+         new_rowids() > kManyNewRows && ledger_.has_blocks();
+}
+
+void TablePass::read_new_rows(bool cuts_blocks) {
   const uint64_t span = new_rowids();
   if (span == 0) return;
-  Selection selection;
+  Selection selection{.expects_new_rows = true, .cuts_blocks = cuts_blocks};
   if (state_.last_rowid) selection.range.first = *state_.last_rowid + 1;
   if (span > kManyNewRows && is_keyed_by_rowid()) {
     selection.absent_above = table_.highest_key();

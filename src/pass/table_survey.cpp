@@ -1,7 +1,7 @@
 // Looking by digests: sees every change in the source, and trusts that the target was left alone.
 #include <algorithm>
 
-#include "find/key.h"
+#include "find/suspects.h"
 #include "pass/table_pass.h"
 
 namespace pgsink {
@@ -39,39 +39,26 @@ void TablePass::reconcile(const TableSurvey& survey) {
     must_sweep_ = true;
     return;
   }
-  RowHashes suspects;
-  for (const Block& block : survey.changed_blocks()) {
-    each_entry(block.entries,
-               [&](std::string_view key, uint64_t hash) { suspects.emplace(key, hash); });
-  }
-  ledger_.take_blocks(survey.stale_ids(), [&](std::string_view entries) {
-    each_entry(entries, [&](std::string_view key, uint64_t hash) {
-      const auto suspect = suspects.emplace(key, std::nullopt).first;
-      if (suspect->second == hash) suspects.erase(suspect);
-    });
-  });
+  Suspects differing(survey.changed_blocks());
+  ledger_.take_blocks(survey.stale_ids(),
+                      [&](std::string_view entries) { differing.add_stale(entries); });
   ledger_.add_blocks(survey.changed_blocks());
   changed_blocks_ = true;
+  RowHashes suspects = differing.rows();
   for (const auto& [key, hash] : survey.recheck()) suspects[key] = hash;
 
-  std::vector<std::string> keys;
-  keys.reserve(suspects.size());
-  for (const auto& [key, hash] : suspects) {
-    keys.push_back(key);
-    recheck_.erase(key);
-  }
-  // Deletes go first, to make room in any unique index.
-  std::ranges::sort(keys, key_order);
-  std::stable_partition(keys.begin(), keys.end(),
-                        [&](const std::string& key) { return !suspects.at(key); });
+  std::erase_if(recheck_, [&](const std::string& key) { return suspects.contains(key); });
   std::erase_if(applier_.retries, [&](const Locator& row) { return suspects.contains(row.key); });
   holds_watermark_ = false;
   expected_ = &suspects;
-  read_keys(keys);
+  read_keys(in_reading_order(suspects), {.expects_new_rows = true});
   expected_ = nullptr;
 
-  std::erase_if(keys, [&](const std::string& key) { return recheck_.contains(key); });
-  ledger_.remove_keys(Ledger::List::Recheck, keys);
+  std::vector<std::string> settled;
+  for (const auto& [key, hash] : survey.recheck()) {
+    if (!recheck_.contains(key)) settled.push_back(key);
+  }
+  ledger_.remove_keys(Ledger::List::Recheck, settled);
 }
 
 }  // namespace pgsink

@@ -39,6 +39,7 @@ void TablePass::sweep() {
   } else {
     selection.all_absent = table_.is_empty();
   }
+  selection.expects_new_rows = writes && (selection.all_absent || resumes);
   const bool may_hold_extras = plan_.deletes != Deletes::Keep && !selection.all_absent && !resumes;
   const int64_t unmarked_rows = may_hold_extras ? table_.count_unmarked() : 0;
 
@@ -52,6 +53,7 @@ void TablePass::sweep() {
   report_progress(0);
   read(selection);
   table_.end_load();
+  context_.chores.do_all();  // they hold memory
   if (postponed) context_.chores.add([this] { table_.build_indexes(); });
   // Each row met accounts for one stored row, so the counts tell whether any is left over.
   if (unmarked_rows > applier_.unmarked_rows_met()) remove_extra_rows(Applier::Round::First);

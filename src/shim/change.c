@@ -48,11 +48,7 @@ static void prepare_key(Changer* changer, int part) {
   Relation index = changer->index;
   const int number = index->rd_index->indkey.values[part];
   require_right(changer, ACL_SELECT, number);
-  changer->key_columns[part] = -1;
-  for (int i = 0; i < changer->width; ++i) {
-    if (changer->column_numbers[i] == number) changer->key_columns[part] = i;
-  }
-  if (changer->key_columns[part] < 0) elog(ERROR, "a change lacks column %d of its key", number);
+  changer->key_columns[part] = pgsink_given_column(changer->column_numbers, changer->width, number);
   const Oid type = index->rd_opcintype[part];
   const Oid equals =
       get_opfamily_member(index->rd_opfamily[part], type, type, BTEqualStrategyNumber);

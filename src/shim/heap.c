@@ -52,18 +52,24 @@ void pgsink_require_insert_right(Relation relation, const int* column_numbers, i
   }
 }
 
+int pgsink_given_column(const int* column_numbers, int count, int number) {
+  for (int i = 0; i < count; ++i) {
+    if (column_numbers[i] == number) return i;
+  }
+  elog(ERROR, "the rows lack column %d of their key", number);
+}
+
 static HeapTuple form_tuple(Insertion* insertion, const PgsinkRows* rows, size_t n) {
   pgsink_spread_row(rows, n, insertion->column_numbers, insertion->values, insertion->nulls);
   return heap_form_tuple(RelationGetDescr(insertion->relation), insertion->values,
                          insertion->nulls);
 }
 
-static void insert_index_entries(Insertion* insertion, TupleTableSlot* slot) {
+void pgsink_index_row(ResultRelInfo* result, TupleTableSlot* slot, EState* executor) {
 #if PG_VERSION_NUM >= 160000
-  ExecInsertIndexTuples(insertion->result, slot, insertion->executor, false, false, NULL, NIL,
-                        false);
+  ExecInsertIndexTuples(result, slot, executor, false, false, NULL, NIL, false);
 #else
-  ExecInsertIndexTuples(insertion->result, slot, insertion->executor, false, false, NULL, NIL);
+  ExecInsertIndexTuples(result, slot, executor, false, false, NULL, NIL);
 #endif
 }
 
@@ -78,7 +84,9 @@ static void insert_some(Insertion* insertion, const PgsinkRows* rows, size_t fir
   table_multi_insert(insertion->relation, insertion->slots, count, GetCurrentCommandId(true), 0,
                      insertion->bulk);
   for (int i = 0; i < count; ++i) {
-    if (insertion->result->ri_NumIndices > 0) insert_index_entries(insertion, insertion->slots[i]);
+    if (insertion->result->ri_NumIndices > 0) {
+      pgsink_index_row(insertion->result, insertion->slots[i], insertion->executor);
+    }
     ExecClearTuple(insertion->slots[i]);
   }
   MemoryContextSwitchTo(previous);

@@ -152,14 +152,6 @@ bool pgsink_host_insert(uint32_t relation, const int* column_numbers, const Pgsi
 // and must REINDEX before anything reads the table.
 bool pgsink_host_seize_empty(uint32_t relation, bool* seized);
 
-// A faster way to fill a seized table, which gives it new storage. `load` is null if the table
-// needs pgsink_host_insert after all. If the number of an integer key column is given, its values
-// must ascend, any other key column must be one short value, and the primary key needs no REINDEX.
-// A load is finished in the subtransaction that began it, and any failure must abort that one.
-bool pgsink_host_begin_load(uint32_t relation, int ascending_column, void** load);
-bool pgsink_host_load(void* load, const int* column_numbers, const PgsinkRows* rows);
-bool pgsink_host_finish_load(void* load);
-
 #ifdef __cplusplus
 }
 #endif

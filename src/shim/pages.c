@@ -1,8 +1,11 @@
 #include "shim/pages.h"
 
+#include "access/htup_details.h"
 #include "access/xlog.h"
 #include "access/xloginsert.h"
 #include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
 #include "storage/smgr.h"
 
 #if PG_VERSION_NUM >= 160000
@@ -12,17 +15,17 @@
 
 enum { PAGES_AT_ONCE = 32, DIRECT_IO_ALIGNMENT = 4096 };
 
-void pgsink_open_pages(PageFile* file, Relation relation) {
-  RelationSetNewRelfilenode(relation, relation->rd_rel->relpersistence);
+void pgsink_open_pages(PageFile* file, Relation relation, PageMode mode) {
+  if (mode == PAGES_REPLACE) RelationSetNewRelfilenode(relation, relation->rd_rel->relpersistence);
   char* memory = palloc((size_t)PAGES_AT_ONCE * BLCKSZ + DIRECT_IO_ALIGNMENT);
   *file = (PageFile){.relation = relation,
+                     .mode = mode,
                      .pages = (char*)TYPEALIGN(DIRECT_IO_ALIGNMENT, memory),
                      .checkpoint = GetRedoRecPtr()};
 }
 
 // The pages may reach the disk before their WAL, as nothing refers to the file until commit.
-static void write_pages(PageFile* file, bool replace) {
-  CHECK_FOR_INTERRUPTS();
+static void write_to_file(const PageFile* file, bool replace) {
   BlockNumber blocks[PAGES_AT_ONCE];
   Page pages[PAGES_AT_ONCE];
   for (int i = 0; i < file->count; ++i) {
@@ -40,8 +43,52 @@ static void write_pages(PageFile* file, bool replace) {
       smgrextend(RelationGetSmgr(file->relation), MAIN_FORKNUM, blocks[i], pages[i], false);
     }
   }
+}
+
+// Locked, so that nobody else finds it empty.
+static Buffer new_buffer(Relation relation) {
+#if PG_VERSION_NUM >= 160000
+  return ExtendBufferedRel(BMR_REL(relation), MAIN_FORKNUM, NULL, EB_LOCK_FIRST);
+#else
+  LockRelationForExtension(relation, ExclusiveLock);
+  const Buffer buffer = ReadBufferExtended(relation, MAIN_FORKNUM, P_NEW, RBM_ZERO_AND_LOCK, NULL);
+  UnlockRelationForExtension(relation, ExclusiveLock);
+  return buffer;
+#endif
+}
+
+static void append_page(PageFile* file, Page page) {
+  const Buffer buffer = new_buffer(file->relation);
+  const BlockNumber block = BufferGetBlockNumber(buffer);
+  for (OffsetNumber item = FirstOffsetNumber; item <= PageGetMaxOffsetNumber(page); ++item) {
+    HeapTupleHeader header = (HeapTupleHeader)PageGetItem(page, PageGetItemId(page, item));
+    ItemPointerSetBlockNumber(&header->t_ctid, block);
+  }
+  START_CRIT_SECTION();
+  memcpy(BufferGetPage(buffer), page, BLCKSZ);
+  MarkBufferDirty(buffer);
+  if (RelationNeedsWAL(file->relation)) log_newpage_buffer(buffer, true);
+  END_CRIT_SECTION();
+  UnlockReleaseBuffer(buffer);
+  file->blocks = lappend_oid(file->blocks, block);
+}
+
+static void write_pages(PageFile* file, bool replace) {
+  CHECK_FOR_INTERRUPTS();
+  if (file->mode == PAGES_REPLACE) {
+    write_to_file(file, replace);
+  } else {
+    for (int i = 0; i < file->count; ++i) append_page(file, file->pages + (size_t)i * BLCKSZ);
+  }
   file->first += file->count;
   file->count = 0;
+}
+
+void pgsink_renumber(const PageFile* file, ItemPointer places, size_t count) {
+  for (ItemPointer place = places; place < places + count; ++place) {
+    ItemPointerSetBlockNumber(place,
+                              list_nth_oid(file->blocks, (int)ItemPointerGetBlockNumber(place)));
+  }
 }
 
 Page pgsink_add_page(PageFile* file) {
@@ -59,7 +106,7 @@ void pgsink_close_pages(PageFile* file, Page first_page) {
   }
   // Each write has asked the next checkpoint to sync it. One that began meanwhile may have come
   // between a page's WAL record, which recovery would then skip, and its write.
-  if (GetRedoRecPtr() != file->checkpoint) {
+  if (file->mode == PAGES_REPLACE && GetRedoRecPtr() != file->checkpoint) {
     smgrimmedsync(RelationGetSmgr(file->relation), MAIN_FORKNUM);
   }
 }

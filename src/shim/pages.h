@@ -1,4 +1,4 @@
-// Fills a new file of a table or index page by page, bypassing the shared buffers.
+// Adds finished pages to a table or index.
 #pragma once
 
 #include "shim/shim.h"
@@ -8,20 +8,32 @@
 #include "storage/bufpage.h"
 #include "utils/rel.h"
 
+typedef enum PageMode {
+  // Into a new, empty file, past the shared buffers. It goes away unless the transaction commits.
+  PAGES_REPLACE,
+  // To a heap that others may be extending too, so that a page learns its number when it is
+  // written.
+  PAGES_APPEND,
+} PageMode;
+
 typedef struct PageFile {
   Relation relation;
-  char* pages;  // those not yet written; the last one is being filled
+  PageMode mode;
+  List* blocks;  // the real number of each page that was appended
+  char* pages;   // those not yet written; the last one is being filled
   int count;
   BlockNumber first;  // the number of the first of them
   XLogRecPtr checkpoint;
 } PageFile;
 
-// Gives the relation a new, empty file, which goes away if the transaction does not commit.
-void pgsink_open_pages(PageFile* file, Relation relation);
+void pgsink_open_pages(PageFile* file, Relation relation, PageMode mode);
 // Adds a page for the caller to initialise. Earlier pages may no longer be changed.
 Page pgsink_add_page(PageFile* file);
 // After this, `page` may replace the first one, once.
 void pgsink_close_pages(PageFile* file, Page first_page);
+
+// Makes places on appended pages real, once those are closed.
+void pgsink_renumber(const PageFile* file, ItemPointer places, size_t count);
 
 static inline Page pgsink_last_page(const PageFile* file) {
   return file->count > 0 ? file->pages + (size_t)(file->count - 1) * BLCKSZ : NULL;
@@ -31,8 +43,8 @@ static inline BlockNumber pgsink_last_block(const PageFile* file) {
   return file->first + file->count - 1;
 }
 
-// Makes room for an item after the last one, on a page that has the space and was never changed
-// otherwise, so that the room is zeroed.
+// Makes room for an item after the last one, on a page that has the space. On a new page, it is
+// zeroed.
 static inline void* pgsink_add_item(Page page, Size size) {
   PageHeader header = (PageHeader)page;
   header->pd_lower += sizeof(ItemIdData);
@@ -40,13 +52,3 @@ static inline void* pgsink_add_item(Page page, Size size) {
   ItemIdSetNormal(PageGetItemId(page, PageGetMaxOffsetNumber(page)), header->pd_upper, size);
   return page + header->pd_upper;
 }
-
-// A unique B-tree, built from the bottom up out of entries that arrive in order.
-typedef struct SortedTree SortedTree;
-
-enum { PGSINK_LARGEST_SORTED_ENTRY = BLCKSZ / 12 };
-
-SortedTree* pgsink_open_tree(Relation index);
-// `rank` must rise as the index's order does, which is checked.
-void pgsink_add_entry(SortedTree* tree, Datum* values, ItemPointer row, int64 rank);
-void pgsink_close_tree(SortedTree* tree);

@@ -89,7 +89,7 @@ static Tuplestorestate* register_rows(const PgsinkQuery* query) {
   Tuplestorestate* store = tuplestore_begin_heap(false, false, INT_MAX);
   Datum* values = palloc(sizeof(Datum) * rows->width);
   for (size_t n = 0; n < rows->count; ++n) {
-    const size_t start = (rows->picks != NULL ? rows->picks[n] : n) * rows->width;
+    const size_t start = pgsink_first_cell(rows, n);
     for (int i = 0; i < rows->width; ++i) {
       values[i] = incoming(query, rows->types[i], rows->values[start + i], rows->nulls[start + i]);
     }

@@ -50,6 +50,11 @@ void pgsink_prepare_process(void);
 
 void pgsink_describe_type(Oid oid, int32 typmod, PgsinkType* type);
 
+// Where the values of the n-th row that is meant begin.
+static inline size_t pgsink_first_cell(const PgsinkRows* rows, size_t n) {
+  return (rows->picks != NULL ? rows->picks[n] : n) * rows->width;
+}
+
 void pgsink_register_launcher(void);
 
 extern bool pgsink_preloaded;

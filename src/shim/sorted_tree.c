@@ -3,6 +3,8 @@
 
 #include "access/nbtree.h"
 
+#include "shim/tree.h"
+
 // As CREATE INDEX leaves it. It also makes room for the high key.
 enum { SPARE_BYTES = BLCKSZ / 10 };
 
@@ -10,7 +12,7 @@ struct SortedTree {
   PageFile file;
   BTScanInsert order;
   MemoryContext memory;
-  int64 last_rank;
+
   uint32 level;
   List* downlinks;  // to each page of this level, with the lowest key that it may hold
 };
@@ -63,34 +65,43 @@ SortedTree* pgsink_open_tree(Relation index) {
   // While the old file is still there: this reads its metapage.
   tree->order = _bt_mkscankey(index, NULL);
   tree->order->allequalimage = _bt_allequalimage(index, false);
-  pgsink_open_pages(&tree->file, index);
+  pgsink_open_pages(&tree->file, index, PAGES_REPLACE);
   _bt_initmetapage(pgsink_add_page(&tree->file), P_NONE, 0, tree->order->allequalimage);
   return tree;
 }
 
-void pgsink_add_entry(SortedTree* tree, Datum* values, ItemPointer row, int64 rank) {
-  Relation index = tree->file.relation;
-  bool nulls[INDEX_MAX_KEYS] = {false};
-  IndexTuple entry = index_form_tuple(RelationGetDescr(index), values, nulls);
-  entry->t_tid = *row;
-  if ((tree->downlinks != NIL && rank <= tree->last_rank) ||
-      IndexTupleSize(entry) > PGSINK_LARGEST_SORTED_ENTRY) {
-    ereport(ERROR,
-            (errcode(ERRCODE_DATA_CORRUPTED),
-             errmsg("the keys for index \"%s\" did not arrive in order",
-                    RelationGetRelationName(index)),
-             errhint("Check the source with PRAGMA integrity_check, and run the pass again.")));
-  }
-  tree->last_rank = rank;
+static IndexTuple last_entry(const SortedTree* tree) {
+  Page page = pgsink_last_page(&tree->file);
+  return (IndexTuple)PageGetItem(page, PageGetItemId(page, PageGetMaxOffsetNumber(page)));
+}
 
-  Page page = tree->downlinks == NIL ? start_page(tree, NULL) : pgsink_last_page(&tree->file);
-  if (!has_room(page, entry)) {
-    IndexTuple last =
-        (IndexTuple)PageGetItem(page, PageGetItemId(page, PageGetMaxOffsetNumber(page)));
-    page = start_page(tree, _bt_truncate(index, last, entry, tree->order));
+static bool follows_last_entry(const SortedTree* tree, const Datum* values) {
+  if (tree->downlinks == NIL) return true;
+  Datum last[INDEX_MAX_KEYS];
+  bool nulls[INDEX_MAX_KEYS];
+  index_deform_tuple(last_entry(tree), RelationGetDescr(tree->file.relation), last, nulls);
+  return pgsink_key_precedes(tree->file.relation, last, values);
+}
+
+bool pgsink_add_entries(SortedTree* tree, const Entries* entries) {
+  Relation index = tree->file.relation;
+  if (entries->count == 0) return true;
+  if (!follows_last_entry(tree, entries->values) ||
+      pgsink_ascending_run(index, entries, 0) < entries->count) {
+    return false;
   }
-  add_item(page, entry, InvalidOffsetNumber);
-  pfree(entry);
+  Page page = tree->downlinks == NIL ? start_page(tree, NULL) : pgsink_last_page(&tree->file);
+  for (size_t n = 0; n < entries->count; ++n) {
+    IndexTuple entry = pgsink_form_entry(index, entries, n);
+    const Size size = IndexTupleSize(entry);
+    if (size > LARGEST_ENTRY) elog(ERROR, "a key of %zu bytes is too long for a load", size);
+    if (!has_room(page, entry)) {
+      page = start_page(tree, _bt_truncate(index, last_entry(tree), entry, tree->order));
+    }
+    memcpy(pgsink_add_item(page, size), entry, size);
+    pfree(entry);
+  }
+  return true;
 }
 
 static void build_level_above(SortedTree* tree) {

@@ -33,12 +33,12 @@ host::Query Ledger::query(std::string_view sql, std::string_view kind) const {
   return statement;
 }
 
-void Ledger::add(std::string_view kind, const Rows& rows) const {
-  if (rows.size() == 0) return;
-  query(
-      "INSERT INTO {table} ({instance}, table_name, kind, id, digest, content)"
-      " SELECT $1, $2, $3, c0, c1, c2 FROM pgsink_rows ON CONFLICT DO NOTHING",
-      kind)
+uint64_t Ledger::add(std::string_view kind, const Rows& rows) const {
+  if (rows.size() == 0) return 0;
+  return query(
+             "INSERT INTO {table} ({instance}, table_name, kind, id, digest, content)"
+             " SELECT $1, $2, $3, c0, c1, c2 FROM pgsink_rows ON CONFLICT DO NOTHING",
+             kind)
       .rows(rows.all())
       .run();
 }
@@ -66,10 +66,15 @@ BlockDigests Ledger::digests() const {
   return digests;
 }
 
-void Ledger::add_blocks(const std::vector<Block>& blocks) const {
+bool Ledger::has_blocks() const {
+  return query("SELECT FROM {table}" + std::string(kOfKind) + " ORDER BY id LIMIT 1", kBlock)
+      .finds_row();
+}
+
+bool Ledger::add_blocks(const std::vector<Block>& blocks) const {
   Rows rows = ledger_rows();
   for (const Block& block : blocks) add_row(rows, block.id, block.digest, block.entries);
-  add(kBlock, rows);
+  return add(kBlock, rows) == blocks.size();
 }
 
 void Ledger::take_blocks(const std::vector<int64_t>& ids,

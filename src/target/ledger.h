@@ -12,7 +12,8 @@ namespace pgsink {
 // One table's part of <prefix>_sync_digests: which source rows the target already reflects.
 //
 // For every key that is not listed under Recheck, the blocks hold the hash of the source row that
-// the target reflects, and hold no entry if it reflects none.
+// the target reflects, and hold no entry if it reflects none. A key that was deleted and inserted
+// again may also have an older entry, in a block that no longer matches the source.
 class Ledger {
  public:
   enum class List {
@@ -23,7 +24,9 @@ class Ledger {
   Ledger(const Target& target, std::string table) : target_(target), table_(std::move(table)) {}
 
   BlockDigests digests() const;
-  void add_blocks(const std::vector<Block>& blocks) const;
+  bool has_blocks() const;
+  // False if one was left out, because a stored block has its id.
+  bool add_blocks(const std::vector<Block>& blocks) const;
   // Removes the blocks, and passes the entries of each.
   void take_blocks(const std::vector<int64_t>& ids,
                    const std::function<void(std::string_view)>& receiver) const;
@@ -36,7 +39,7 @@ class Ledger {
 
  private:
   host::Query query(std::string_view sql, std::string_view kind) const;
-  void add(std::string_view kind, const Rows& rows) const;
+  uint64_t add(std::string_view kind, const Rows& rows) const;
   void take(std::string_view kind, const std::vector<int64_t>& ids,
             const host::Query::Receiver& receiver) const;
 

@@ -60,6 +60,12 @@ std::vector<uint32_t> TargetTable::type_oids() const {
   return oids;
 }
 
+std::vector<int> TargetTable::column_numbers() const {
+  std::vector<int> numbers;
+  for (const size_t place : places_) numbers.push_back(relation_.columns[place].number);
+  return numbers;
+}
+
 int64_t TargetTable::fingerprint() const {
   std::string facts = fmt::format(
       "{} {} {} {} {} {} {} {} {}", kConversionVersion, relation_.storage, plan_.source.name,

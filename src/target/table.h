@@ -9,6 +9,7 @@
 #include "config/plan.h"
 #include "host/boundary.h"
 #include "shim/change.h"
+#include "target/loaded_keys.h"
 #include "target/relation.h"
 
 namespace pgsink {
@@ -52,7 +53,7 @@ class TargetTable {
 
   // ---- Writing
 
-  void insert(const Rows& rows, Picks picks) const;
+  void insert(const Rows& rows, Picks picks);
   // These find the row by its key, and throw if a trigger or policy keeps them from it.
   void update(RowView row, const std::vector<size_t>& columns) const;
   void remove(RowView row) const;
@@ -90,6 +91,9 @@ class TargetTable {
 
  private:
   const Relation::Column& stored(size_t column) const { return relation_.columns[places_[column]]; }
+  std::vector<int> column_numbers() const;
+  void load(const Rows& rows, Picks picks);
+  void build_key_index();
   std::string quoted(size_t column) const;
   std::string key_list() const;
   std::string unmarked() const;
@@ -108,8 +112,9 @@ class TargetTable {
   std::optional<size_t> deleted_at_;
   bool direct_ = false;
   bool indexes_postponed_ = false;
-  void* page_load_ = nullptr;  // the shim frees it, at the latest with the transaction
-  bool loads_key_ = false;
+  void* page_load_ = nullptr;   // the shim frees it, at the latest with the transaction
+  bool has_key_index_ = false;  // of a load, so that it needs no REINDEX
+  std::optional<LoadedKeys> loaded_keys_;
 };
 
 }  // namespace pgsink

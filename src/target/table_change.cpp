@@ -12,8 +12,7 @@ PgsinkChanged TargetTable::change(Rows& rows, std::span<const PgsinkChange> chan
     const Datum name = varlena_datum(instance_, rows.arena);
     for (const PgsinkChange& change : changes) rows.set(change.row, *instance, name);
   }
-  std::vector<int> numbers;
-  for (const size_t place : places_) numbers.push_back(relation_.columns[place].number);
+  const std::vector<int> numbers = column_numbers();
   const PgsinkRows all = rows.all();
   relation_.as_role([&] {
     check_host(pgsink_host_change(relation_.oid, numbers.data(), &all, changes.data(),

@@ -9,17 +9,30 @@
 #include "target/table.h"
 
 namespace pgsink {
+namespace {
 
-void TargetTable::insert(const Rows& rows, Picks picks) const {
+// Appending leaves its last page part empty, which must be a small share.
+bool fill_many_pages(const Rows& rows, Picks picks) {
+  constexpr size_t kManyPagesBytes = size_t{192} << 10;
+  constexpr size_t kRowHeaderBytes = 28;
+  return (rows.arena.used() / rows.size() + kRowHeaderBytes) * picks.size() >= kManyPagesBytes;
+}
+
+}  // namespace
+
+void TargetTable::insert(const Rows& rows, Picks picks) {
   if (picks.empty()) return;
   const PgsinkRows picked = rows.only(picks);
+  if (page_load_ != nullptr) return load(rows, picks);
   if (direct_) {
-    std::vector<int> numbers;
-    for (const size_t place : places_) numbers.push_back(relation_.columns[place].number);
+    const std::vector<int> numbers = column_numbers();
     relation_.as_role([&] {
-      check_host(page_load_ != nullptr ? pgsink_host_load(page_load_, numbers.data(), &picked)
-                                       : pgsink_host_insert(relation_.oid, numbers.data(), &picked,
-                                                            !indexes_postponed_));
+      bool appended = false;
+      if (!indexes_postponed_ && fill_many_pages(rows, picks)) {
+        check_host(pgsink_host_append(relation_.oid, numbers.data(), &picked, &appended));
+      }
+      if (appended) return;
+      check_host(pgsink_host_insert(relation_.oid, numbers.data(), &picked, !indexes_postponed_));
     });
     return;
   }
@@ -68,44 +81,6 @@ void TargetTable::require_written(uint64_t written, uint64_t expected) const {
               fmt::format("a write to {} did not reach its row", relation_.name),
               "Let the table's triggers, rules and row security policies pass every row that the "
               "server's owner writes, then run the pass again.");
-}
-
-bool TargetTable::runs_only_our_code() const {
-  return page_load_ != nullptr && std::ranges::none_of(places_, [&](size_t place) {
-           return relation_.columns[place].type.needs_adapting();
-         });
-}
-
-bool TargetTable::postpone_indexes(bool keys_ascend) {
-  constexpr size_t kShortInstance = 500;
-  if (!direct_) return false;
-  relation_.as_role(
-      [&] { check_host(pgsink_host_seize_empty(relation_.oid, &indexes_postponed_)); });
-  if (!indexes_postponed_) return false;
-  loads_key_ = keys_ascend && instance_.size() <= kShortInstance;
-  check_host(pgsink_host_begin_load(relation_.oid, loads_key_ ? stored(plan_.key[0]).number : 0,
-                                    &page_load_));
-  loads_key_ &= page_load_ != nullptr;
-  return true;
-}
-
-void TargetTable::end_load() {
-  if (page_load_ == nullptr) return;
-  check_host(pgsink_host_finish_load(std::exchange(page_load_, nullptr)));
-  relation_.storage = Relation::find(schema_, plan_.name, Intent::Write).value().storage;
-}
-
-void TargetTable::build_indexes() {
-  if (!std::exchange(indexes_postponed_, false)) return;
-  end_load();
-  std::string statements;
-  host::Query(
-      "SELECT indexrelid::regclass::text FROM pg_index WHERE indrelid = $1::oid AND NOT "
-      "(indisprimary AND $2)")
-      .integer(relation_.oid)
-      .boolean(loads_key_)
-      .run([&](RowView row) { statements += fmt::format("REINDEX INDEX {};", row.bytes(0)); });
-  if (!statements.empty()) relation_.query(statements).once().run();
 }
 
 void TargetTable::index_unsettled_rows() const {
