@@ -23,7 +23,8 @@ struct RowFacts {
   Presence presence = Presence::Selected;
   bool odd_key = false;
   bool known_absent = false;  // from the target, so it need not be looked up
-  bool unsettled = false;     // known only of a row that is filtered out
+  bool likely_new = false;
+  bool unsettled = false;  // known only of a row that is filtered out
 
   // Set when the batch is applied: the target or the quarantine was written.
   bool disturbed = false;

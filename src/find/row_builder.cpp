@@ -52,7 +52,7 @@ void RowBuilder::add(std::span<const RawValue> values, RowFacts& facts, Batch& b
 
   const size_t used_before = batch.rows.arena.used();
   set_others(values, facts, batch);
-  if (batch.compresses) {
+  if (batch.compresses && (facts.known_absent || facts.likely_new)) {
     batch.compressed_columns = &shape_.lz4_columns;
     compress_row(batch.rows, row, shape_.lz4_columns, batch.rows.arena.used() - used_before);
   }

@@ -26,7 +26,6 @@ class alignas(kCacheLine) RowReader {
 
   // Returns whether more may follow.
   bool fill(Batch& batch) {
-    batch.compresses &= selection_.expects_new_rows;
     bool more = true;
     while (more && batch.facts.size() < shape_.batch_size && batch.bytes() < kBatchBytes) {
       more = selection_.locators ? read_located(batch) : read_next(batch);
@@ -55,7 +54,7 @@ class alignas(kCacheLine) RowReader {
 
   bool read_next(Batch& batch) {
     if (!by_range().next()) return false;
-    add_row(by_range(), false, batch);
+    add_row(by_range(), any_row_, batch);
     return true;
   }
 
@@ -64,9 +63,9 @@ class alignas(kCacheLine) RowReader {
     const Locator& locator = (*selection_.locators)[next_locator_++];
     if (locator.rowid) {
       by_range().seek({locator.rowid, locator.rowid});
-      if (by_range().next()) add_row(by_range(), locator.collides, batch);
+      if (by_range().next()) add_row(by_range(), locator, batch);
     } else if (by_key().find(locator.key)) {
-      add_row(by_key(), locator.collides, batch);
+      add_row(by_key(), locator, batch);
     } else if (!is_unchanged(locator.key, std::nullopt)) {
       std::vector<RawValue> values(plan_.columns.size());
       const std::vector<RawValue> parts = key_parts(locator.key);
@@ -83,9 +82,9 @@ class alignas(kCacheLine) RowReader {
     return known != selection_.unchanged->end() && known->second == hash;
   }
 
-  void add_row(SourceRows& row, bool collides, Batch& batch) {
+  void add_row(SourceRows& row, const Locator& locator, Batch& batch) {
     note_cursor(row);
-    RowFacts facts{.key = row.key, .rowid = row.rowid};
+    RowFacts facts{.key = row.key, .rowid = row.rowid, .likely_new = locator.likely_new};
     if (selection_.cuts_blocks || selection_.locators || selection_.seen != nullptr) {
       facts.hash = row.hash();
     }
@@ -98,7 +97,7 @@ class alignas(kCacheLine) RowReader {
       facts.unsettled = state_column_ && std::ranges::count(plan_.terminal_states,
                                                             row.values[*state_column_].bytes) == 0;
     }
-    add(row.values, facts, collides, batch);
+    add(row.values, facts, locator.collides, batch);
   }
 
   void add(std::span<const RawValue> values, const RowFacts& known, bool collides, Batch& batch) {
@@ -144,6 +143,7 @@ class alignas(kCacheLine) RowReader {
   const RowShape& shape_;
   const TablePlan& plan_;
   const Selection& selection_;
+  const Locator any_row_{.likely_new = selection_.likely_new};
   RowBuilder builder_;
   std::optional<size_t> cursor_column_;
   std::optional<size_t> state_column_;

@@ -18,6 +18,7 @@ struct Locator {
   std::string key;
   std::optional<int64_t> rowid;  // finds it even where its key is odd
   bool collides = false;
+  bool likely_new = false;
 };
 
 // Which rows to read, and what is known of them beforehand.
@@ -30,10 +31,11 @@ struct Selection {
   // The target holds no row at all, or none whose key, which is its rowid, is higher than this.
   bool all_absent = false;
   std::optional<int64_t> absent_above;
+  bool likely_new = false;  // the rows of the range
 
   // Odd keys can be checked for collisions only when the whole table is read.
   bool takes_odd_keys = false;
-  bool expects_new_rows = false;  // so that compressing them is seldom wasted
+
   bool cuts_blocks = false;
   bool describes_all = false;
 
@@ -51,6 +53,6 @@ struct ReadSummary {
 // Reads and converts the selection, by way of read_ahead(). Neither `consume` nor a chore may touch
 // the snapshot.
 ReadSummary read_rows(Snapshot& snapshot, const RowShape& shape, const Selection& selection,
-                      const std::function<void(Batch&)>& consume, Chores* chores);
+                      const std::function<void(Batch&)>& consume, Chores* chores = nullptr);
 
 }  // namespace pgsink

@@ -12,10 +12,6 @@
 namespace pgsink {
 namespace {
 
-constexpr int64_t kLowest = std::numeric_limits<int64_t>::min();
-constexpr int64_t kHighest = std::numeric_limits<int64_t>::max();
-constexpr int64_t kMicrosecondsInTwoDays = int64_t{2} * 86'400 * 1'000'000;
-
 std::string key_of(const Statement& row, const TablePlan& plan) {
   std::string key;
   for (size_t part = 0; part < plan.key.size(); ++part) {
@@ -39,7 +35,8 @@ std::optional<RowPosition> row_from_top(Snapshot& snapshot, const TablePlan& pla
       snapshot,
       fmt::format("SELECT {0}, {1} FROM {2} WHERE {1} <= ?1 ORDER BY {1} DESC LIMIT 1 OFFSET {3}",
                   key_sql(plan), quote_name(plan.source.rowid_name), table_sql(plan), skipped));
-  if (!row.bind(1, at_most.value_or(kHighest)).step()) return std::nullopt;
+  if (!row.bind(1, at_most.value_or(std::numeric_limits<int64_t>::max())).step())
+    return std::nullopt;
   return RowPosition{row.column(static_cast<int>(plan.key.size())).integer, key_of(row, plan)};
 }
 
@@ -65,9 +62,9 @@ std::vector<std::string> keys_moved_since(Snapshot& snapshot, const TablePlan& p
   Statement rows(snapshot,
                  fmt::format("SELECT {} FROM {} WHERE {} BETWEEN ?1 AND ?2 AND {}", key_sql(plan),
                              table_sql(plan), quote_name(plan.source.rowid_name), test));
-  rows.bind(1, range.first.value_or(kLowest)).bind(2, range.last.value_or(kHighest)).bind(3, since);
+  rows.bind(1, range.lowest()).bind(2, range.highest()).bind(3, since);
   if (plan.cursor_is_time) {
-    const Instant earlier = std::max<Instant>(since, 0) - kMicrosecondsInTwoDays;
+    const Instant earlier = std::max<Instant>(since, 0) - 2 * kMicrosPerDay;
     rows.bind(4,
               RawValue::of_text(format_milliseconds(earlier).substr(0, sizeof "2000-01-01" - 1)));
   }

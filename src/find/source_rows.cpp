@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <limits>
 
 #include "base/hash.h"
 #include "base/join.h"
@@ -109,8 +108,7 @@ SourceRows::SourceRows(Snapshot& snapshot, const TablePlan& plan, By by)
 void SourceRows::seek(const RowidSpan& range) {
   statement_.reset();
   if (plan_.source.rowid_name.empty()) return;
-  statement_.bind(1, range.first.value_or(std::numeric_limits<int64_t>::min()))
-      .bind(2, range.last.value_or(std::numeric_limits<int64_t>::max()));
+  statement_.bind(1, range.lowest()).bind(2, range.highest());
 }
 
 bool SourceRows::next() {

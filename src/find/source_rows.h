@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +15,10 @@ namespace pgsink {
 struct RowidSpan {
   std::optional<int64_t> first;
   std::optional<int64_t> last;
+
+  int64_t lowest() const { return first.value_or(std::numeric_limits<int64_t>::min()); }
+  int64_t highest() const { return last.value_or(std::numeric_limits<int64_t>::max()); }
+  bool covers(int64_t rowid) const { return rowid >= lowest() && rowid <= highest(); }
 };
 
 // A cursor over a table's rows, with the planned columns and the verdict of the filters.

@@ -21,20 +21,25 @@ void Suspects::add_stale(std::string_view entries) {
   });
 }
 
-RowHashes Suspects::rows() const {
-  RowHashes suspects;
-  for (const auto& [key, row] : rows_) {
-    if (row.stored != Stored::Same) suspects.emplace(key, row.hash);
-  }
-  return suspects;
+void Suspects::add_listed(const std::string& key, std::optional<uint64_t> hash) {
+  rows_[key] = {hash, Stored::Other};
 }
 
-std::vector<std::string> in_reading_order(const RowHashes& suspects) {
-  std::vector<std::string> gone;
-  std::vector<std::string> present;
-  for (const auto& [key, hash] : suspects) (hash ? present : gone).push_back(key);
-  std::ranges::sort(gone, key_order);
-  std::ranges::sort(present, key_order);
+bool Suspects::contains(const std::string& key) const {
+  const auto row = rows_.find(key);
+  return row != rows_.end() && row->second.stored != Stored::Same;
+}
+
+std::vector<Locator> Suspects::in_reading_order() const {
+  std::vector<Locator> gone;
+  std::vector<Locator> present;
+  for (const auto& [key, row] : rows_) {
+    if (row.stored == Stored::Same) continue;
+    (row.hash ? present : gone)
+        .push_back({.key = key, .likely_new = row.stored == Stored::Nothing});
+  }
+  std::ranges::sort(gone, key_order, &Locator::key);
+  std::ranges::sort(present, key_order, &Locator::key);
   std::ranges::move(present, std::back_inserter(gone));
   return gone;
 }

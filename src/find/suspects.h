@@ -5,20 +5,25 @@
 #include <unordered_map>
 #include <vector>
 
-#include "find/survey.h"
+#include "find/row_reader.h"
 
 namespace pgsink {
 
-// Finds the rows that differ between the blocks that a survey has made and the stored ones that
-// they replace.
+// The rows that may differ between the source and the target, going by the blocks that a survey has
+// made and the stored ones that they replace.
 class Suspects {
  public:
   explicit Suspects(const std::vector<Block>& changed);
 
   void add_stale(std::string_view entries);
+  // A row that is listed for a recheck, with the hash that the survey found.
+  void add_listed(const std::string& key, std::optional<uint64_t> hash);
 
-  // Each with the hash that the new blocks give it.
-  RowHashes rows() const;
+  bool contains(const std::string& key) const;
+  // What the new blocks say of one of them.
+  std::optional<uint64_t> hash_of(const std::string& key) const { return rows_.at(key).hash; }
+  // Deletes come first, to make room in any unique index.
+  std::vector<Locator> in_reading_order() const;
 
  private:
   enum class Stored : uint8_t { Nothing, Same, Other };
@@ -29,8 +34,5 @@ class Suspects {
 
   std::unordered_map<std::string, Row> rows_;
 };
-
-// The order in which to read them: deletes first, to make room in any unique index.
-std::vector<std::string> in_reading_order(const RowHashes& suspects);
 
 }  // namespace pgsink

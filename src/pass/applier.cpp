@@ -16,12 +16,9 @@ namespace {
 
 // Each set of columns is a statement to plan, so past this many, updates set every column.
 constexpr size_t kMostUpdateShapes = 32;
+constexpr size_t kRowsWorthGuessing = 32;
 
 bool is_volatile(const ColumnPlan& column) { return uses(column, TemplatePart::Form::Now); }
-
-bool covers(const RowidSpan& range, int64_t rowid) {
-  return rowid >= range.first.value_or(rowid) && rowid <= range.last.value_or(rowid);
-}
 
 std::string row_key(const RowFacts& facts) {
   std::string text = key_text(facts.key, !host::session().utf8);
@@ -42,12 +39,13 @@ void Applier::apply(Batch& batch, Round round, bool adapted) {
   if (batch.facts.empty()) return;
   if (!adapted) adapt_batch(table_, batch);
   if (round == Round::First) refuse_collisions(batch);
+  insert_likely_new(batch);
   compare(batch);
 
   std::vector<uint32_t> writes;
   for (uint32_t row = 0; row < batch.facts.size(); ++row) {
     decide(batch, row, round);
-    if (verdicts_[row].write != Write::None) writes.push_back(row);
+    if (verdicts_[row].write != Write::None && !batch.facts[row].disturbed) writes.push_back(row);
   }
   if (all_or_nothing) {
     write_all(batch, writes);
@@ -92,6 +90,22 @@ void Applier::refuse_collisions(Batch& batch) {
   }
 }
 
+// The key's index tells if one is there after all, which saves looking each of them up.
+void Applier::insert_likely_new(Batch& batch) {
+  if (quarantine_ == nullptr || guessed_wrong_ || !table_.is_direct()) return;
+  std::vector<uint32_t> rows;
+  for (uint32_t row = 0; row < batch.facts.size(); ++row) {
+    const RowFacts& facts = batch.facts[row];
+    if (facts.likely_new && !facts.known_absent && facts.presence == Presence::Selected &&
+        facts.outcome != Outcome::Refused) {
+      rows.push_back(row);
+    }
+  }
+  if (rows.size() < kRowsWorthGuessing) return;
+  guessed_wrong_ = try_writing(batch, rows, [&] { table_.insert(batch.rows, rows); }).has_value();
+  for (const uint32_t row : rows) batch.facts[row].known_absent = !guessed_wrong_;
+}
+
 void Applier::compare(Batch& batch) {
   const TablePlan& plan = table_.plan();
   if (compared_.empty()) {
@@ -132,7 +146,7 @@ void Applier::compare_row(const Batch& batch, uint32_t row, RowView stored) {
   if (!has_values || facts.outcome == Outcome::Refused) return;
   std::ranges::copy_if(compared_, std::back_inserter(verdict.differing), differs);
 
-  if (verdict.differing.empty() || !covers(guard.rowids, facts.rowid)) return;
+  if (verdict.differing.empty() || !guard.rowids.covers(facts.rowid)) return;
   for (const size_t column : guard.immutable_columns) {
     if (!stored.is_null(column) && differs(column)) {
       throw ArchiveConflict(table_.plan().name, facts.rowid);
@@ -170,25 +184,32 @@ void Applier::decide(const Batch& batch, uint32_t row, Round round) {
   }
 }
 
-// Halves the rows until the ones that the table rejects stand alone.
-void Applier::write(Batch& batch, Picks rows) {
-  if (rows.empty()) return;
+// Returns the error with which the table rejected one of the rows.
+std::optional<HostError> Applier::try_writing(Batch& batch, Picks rows, const host::Body& writes) {
   try {
-    host::subtransaction([&] { write_all(batch, rows); });
+    host::subtransaction(writes);
   } catch (const HostError& error) {
     if (!table_.is_fault_of_row(error)) throw;
-    if (rows.size() > 1) {
-      write(batch, rows.first(rows.size() / 2));
-      write(batch, rows.subspan(rows.size() / 2));
-    } else if (batch.facts[rows[0]].key.empty()) {
-      stuck_delete = error;
-    } else {
-      batch.facts[rows[0]].note(Outcome::Refused, error.message, batch.rows.arena);
-    }
-    return;
+    return error;
   }
   tally.written += static_cast<int64_t>(rows.size());
   for (const uint32_t row : rows) batch.facts[row].disturbed = true;
+  return std::nullopt;
+}
+
+// Halves the rows until the ones that the table rejects stand alone.
+void Applier::write(Batch& batch, Picks rows) {
+  if (rows.empty()) return;
+  const std::optional<HostError> error = try_writing(batch, rows, [&] { write_all(batch, rows); });
+  if (!error) return;
+  if (rows.size() > 1) {
+    write(batch, rows.first(rows.size() / 2));
+    write(batch, rows.subspan(rows.size() / 2));
+  } else if (batch.facts[rows[0]].key.empty()) {
+    stuck_delete = *error;
+  } else {
+    batch.facts[rows[0]].note(Outcome::Refused, error->message, batch.rows.arena);
+  }
 }
 
 void Applier::write_all(Batch& batch, Picks rows) {

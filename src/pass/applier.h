@@ -64,9 +64,11 @@ class Applier {
 
   uint64_t key_hash(std::span<const Datum> key) const;
   void refuse_collisions(Batch& batch);
+  void insert_likely_new(Batch& batch);
   void compare(Batch& batch);
   void compare_row(const Batch& batch, uint32_t row, RowView stored);
   void decide(const Batch& batch, uint32_t row, Round round);
+  std::optional<HostError> try_writing(Batch& batch, Picks rows, const host::Body& writes);
   void write(Batch& batch, Picks rows);
   void write_all(Batch& batch, Picks rows);
   const bool* columns_to_keep(Batch& batch, uint32_t row);
@@ -79,6 +81,7 @@ class Applier {
   std::vector<size_t> compared_;  // the columns that must be the same
   std::unordered_set<uint64_t> odd_keys_met_;
   int64_t unmarked_rows_met_ = 0;
+  bool guessed_wrong_ = false;
   std::set<std::vector<size_t>> update_shapes_;
 };
 

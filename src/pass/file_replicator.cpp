@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "config/names.h"
 #include "follow/file_pacer.h"
 #include "pass/replacement.h"
 #include "sqlite/reflect.h"
@@ -73,7 +74,7 @@ void retry_rejected_rows(std::deque<TablePass>& passes) {
 // mark.
 const TablePlan& with_old_marks(const TablePlan& plan, const Relation& relation,
                                 const Settings& settings, std::deque<TablePlan>& storage) {
-  const std::string name = settings.prefix() + "_deleted_at";
+  const std::string name = deleted_at_column(settings);
   const Relation::Column* column = plan.deletes == Deletes::Mark ? nullptr : relation.column(name);
   if (column == nullptr || column->type.form() != Type::TimestampTz ||
       std::ranges::count(plan.columns, name, &ColumnPlan::name) > 0) {

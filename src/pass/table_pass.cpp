@@ -130,7 +130,7 @@ void TablePass::run(const Hints& hints) {
   if (!must_sweep_) {
     const bool selects = !full || trusted_ || hints.survey_is_older;
     const bool covered = selects && select(hints);
-    if (full && trusted_) {
+    if (full && trusted_ && covered) {
       compare_slice(state_.next_slice);
       retry_refused_rows();
     } else if (hints.survey != nullptr && (covered || !selects)) {
@@ -144,6 +144,7 @@ void TablePass::run(const Hints& hints) {
 }
 
 void TablePass::read(const Selection& selection, Applier::Round round) {
+  if (selection.locators && selection.locators->empty()) return;
   notice_emptied_target();
   if (must_sweep_) return;
   Chores* const chores = table_.runs_only_our_code() ? &context_.chores : nullptr;
@@ -166,7 +167,6 @@ void TablePass::read(const Selection& selection, Applier::Round round) {
 }
 
 void TablePass::read_keys(const std::vector<std::string>& keys, Selection selection) {
-  if (keys.empty()) return;
   std::vector<Locator>& locators = selection.locators.emplace();
   locators.reserve(keys.size());
   for (const std::string& key : keys) locators.push_back({key});
@@ -188,8 +188,8 @@ void TablePass::consume(Batch& batch, Applier::Round round, bool adapted) {
 void TablePass::note_for_ledger(const RowFacts& facts, Applier::Round round) {
   if (round != Applier::Round::First || facts.key.empty()) return;
   bool outdates_block = facts.disturbed && !sweeping_ && !cutting_blocks_;
-  if (expected_ != nullptr) {
-    const std::optional<uint64_t>& hash = expected_->at(std::string(facts.key));
+  if (suspects_ != nullptr) {
+    const std::optional<uint64_t> hash = suspects_->hash_of(std::string(facts.key));
     outdates_block = facts.presence == Presence::Gone ? hash.has_value() : hash != facts.hash;
   }
   // A refused key would be refused again, and any change to it shows in its block.

@@ -9,6 +9,7 @@
 #include "find/lineage.h"
 #include "find/selectors.h"
 #include "find/share_work.h"
+#include "find/suspects.h"
 #include "pass/applier.h"
 #include "target/ledger.h"
 #include "target/table_state.h"
@@ -126,7 +127,7 @@ class TablePass {
   int64_t rows_done_ = 0;
   std::optional<int64_t> rows_estimated_;
 
-  const RowHashes* expected_ = nullptr;  // while reconciling: what the new blocks say
+  const Suspects* suspects_ = nullptr;  // while reconciling
   std::set<std::string> recheck_;
   std::set<std::string> now_waiting_;
   std::optional<std::set<std::string>> waiting_;          // as stored; only where rows can wait

@@ -1,10 +1,10 @@
 // Looking by the table's class: cheap, and blind to writes that move no cursor.
 #include <algorithm>
-#include <charconv>
 
 #include "config/plan_lookup.h"
 #include "find/key.h"
 #include "pass/table_pass.h"
+#include "values/ascii.h"
 
 namespace pgsink {
 namespace {
@@ -127,7 +127,7 @@ bool TablePass::may_cut_blocks(const Hints& hints) const {
 void TablePass::read_new_rows(bool cuts_blocks) {
   const uint64_t span = new_rowids();
   if (span == 0) return;
-  Selection selection{.expects_new_rows = true, .cuts_blocks = cuts_blocks};
+  Selection selection{.likely_new = true, .cuts_blocks = cuts_blocks};
   if (state_.last_rowid) selection.range.first = *state_.last_rowid + 1;
   if (span > kManyNewRows && is_keyed_by_rowid()) {
     selection.absent_above = table_.highest_key();
@@ -149,10 +149,10 @@ void TablePass::compare_slice(std::optional<int64_t> top) {
 void TablePass::retry_refused_rows() {
   std::set<std::string> keys;
   for (const std::string& text : quarantine_.refused_keys()) {
-    int64_t id = 0;
-    if (std::from_chars(text.data(), text.data() + text.size(), id).ec != std::errc()) continue;
+    const std::optional<int64_t> id = ascii::parse_number<int64_t>(text);
+    if (!id) continue;
     std::string key;
-    append_key_part(key, RawValue::of_integer(id));
+    append_key_part(key, RawValue::of_integer(*id));
     keys.insert(key);
   }
   for (const Locator& already : applier_.retries) keys.erase(already.key);

@@ -39,20 +39,20 @@ void TablePass::reconcile(const TableSurvey& survey) {
     must_sweep_ = true;
     return;
   }
-  Suspects differing(survey.changed_blocks());
+  Suspects suspects(survey.changed_blocks());
   ledger_.take_blocks(survey.stale_ids(),
-                      [&](std::string_view entries) { differing.add_stale(entries); });
+                      [&](std::string_view entries) { suspects.add_stale(entries); });
   ledger_.add_blocks(survey.changed_blocks());
   changed_blocks_ = true;
-  RowHashes suspects = differing.rows();
-  for (const auto& [key, hash] : survey.recheck()) suspects[key] = hash;
+
+  for (const auto& [key, hash] : survey.recheck()) suspects.add_listed(key, hash);
 
   std::erase_if(recheck_, [&](const std::string& key) { return suspects.contains(key); });
   std::erase_if(applier_.retries, [&](const Locator& row) { return suspects.contains(row.key); });
   holds_watermark_ = false;
-  expected_ = &suspects;
-  read_keys(in_reading_order(suspects), {.expects_new_rows = true});
-  expected_ = nullptr;
+  suspects_ = &suspects;
+  read({.locators = suspects.in_reading_order()});
+  suspects_ = nullptr;
 
   std::vector<std::string> settled;
   for (const auto& [key, hash] : survey.recheck()) {

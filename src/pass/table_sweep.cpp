@@ -39,7 +39,7 @@ void TablePass::sweep() {
   } else {
     selection.all_absent = table_.is_empty();
   }
-  selection.expects_new_rows = writes && (selection.all_absent || resumes);
+
   const bool may_hold_extras = plan_.deletes != Deletes::Keep && !selection.all_absent && !resumes;
   const int64_t unmarked_rows = may_hold_extras ? table_.count_unmarked() : 0;
 

@@ -25,6 +25,7 @@ void Server::as_owner(const host::Body& body) const {
     // Plans are kept, and one made while a table was empty must still use its key when it is full.
     host::set("enable_seqscan", "off");
     host::set("enable_bitmapscan", "off");
+    host::set("enable_tidscan", "on");
     host::set("jit", "off");
     // Input functions must read the same text the same way in every session.
     host::set("DateStyle", "ISO, YMD");

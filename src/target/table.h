@@ -44,8 +44,8 @@ class TargetTable {
   std::optional<int64_t> highest_key() const;
 
   // Passes each stored row that has the key of a picked row, with that row's number.
-  void look_up(const Rows& rows, Picks picks,
-               const std::function<void(uint32_t, RowView)>& receiver) const;
+  using Found = std::function<void(uint32_t, RowView)>;
+  void look_up(const Rows& rows, Picks picks, const Found& receiver) const;
 
   // Passes the key columns of each unmarked row, and then the same again with text in UTF-8.
   enum class Which { All, Unsettled };
@@ -100,8 +100,10 @@ class TargetTable {
   // Limits `sql`, which ends in WHERE or AND, to this instance, bound to $1.
   host::Query query(const std::string& sql, const std::string& tail = "") const;
   void change(const std::string& sql, RowView row, const std::vector<size_t>& columns) const;
-  bool look_up_range(const Rows& rows, Picks picks,
-                     const std::function<void(uint32_t, RowView)>& receiver) const;
+  bool look_up_range(const Rows& rows, Picks picks, const Found& receiver) const;
+  bool can_scan_by_place() const;
+  std::vector<uint32_t> look_up_between(const Rows& rows, Picks picks, const Found& receiver) const;
+  void look_up_each(const Rows& rows, Picks picks, const Found& receiver) const;
 
   const TablePlan& plan_;
   std::string schema_;
