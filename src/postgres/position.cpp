@@ -1,6 +1,5 @@
 #include "postgres/position.h"
 
-#include <ranges>
 #include <vector>
 
 #include "base/error.h"
@@ -10,8 +9,14 @@ namespace pgsink::postgres {
 // A follower does this before each commit, where setting up an istream would show.
 std::optional<Position> Position::parse(const std::string& text) {
   if (text.empty()) return std::nullopt;
-  std::vector<std::string> words;
-  for (const auto word : std::views::split(text, ' ')) words.emplace_back(word.begin(), word.end());
+  std::vector<std::string> words(1);
+  for (const char c : text) {
+    if (c == ' ') {
+      words.emplace_back();
+    } else {
+      words.back() += c;
+    }
+  }
   if (words.size() != 6) {
     throw Error(sqlstate::kDataCorrupted, "pgsink's stored position is damaged",
                 "Run pgsink_reload() to load the source again.");
