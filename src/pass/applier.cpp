@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "base/bytes.h"
 #include "base/hash.h"
 #include "config/plan_lookup.h"
 #include "find/compress.h"
 #include "find/key.h"
 #include "pass/adapt.h"
+#include "target/key_image.h"
 
 namespace pgsink {
 namespace {
@@ -69,9 +69,8 @@ void Applier::forget_rows() {
 
 uint64_t Applier::key_hash(std::span<const Datum> key) const {
   std::string image;
-  for (size_t part = 0; part < key.size(); ++part) {
-    append_sized(image, table_.type(table_.plan().key[part]).bytes(key[part]));
-  }
+  write_key_image(
+      table_, [&](size_t part) { return key[part]; }, image);
   return hash_bytes(image);
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "config/plan_lookup.h"
+#include "target/key_image.h"
 
 namespace pgsink::postgres {
 namespace {

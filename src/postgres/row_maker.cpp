@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/bytes.h"
 #include "base/hash.h"
 #include "config/plan_lookup.h"
 #include "find/extra_field.h"

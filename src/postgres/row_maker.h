@@ -1,10 +1,9 @@
 #pragma once
 
-#include <span>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "base/bytes.h"
 #include "find/batch.h"
 #include "find/row_builder.h"
 #include "postgres/capture.h"
@@ -60,16 +59,6 @@ class RowMaker {
   std::vector<std::pair<size_t, Converted>> constants_;
   std::vector<size_t> templated_;
 };
-
-// What tells a key of the target from others. `key_value(n)` gives its nth part.
-template <typename KeyValue>
-void write_key_image(const TargetTable& table, KeyValue key_value, std::string& image) {
-  image.clear();
-  for (size_t part = 0; part < table.plan().key.size(); ++part) {
-    const Datum value = key_value(part);
-    append_sized(image, table.type(table.plan().key[part]).bytes(value));
-  }
-}
 
 // In a table without a key, equal rows are numbered from 0, and pgsink_rowid is a hash of a row's
 // content and that number. A new column that is NULL does not change it.

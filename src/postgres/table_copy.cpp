@@ -9,6 +9,7 @@
 #include "postgres/refusal.h"
 #include "postgres/row_filter.h"
 #include "postgres/row_maker.h"
+#include "target/key_image.h"
 
 namespace pgsink::postgres {
 namespace {
