@@ -1,6 +1,5 @@
 #include "find/read_ahead.h"
 
-#include <atomic>
 #include <deque>
 
 #include "base/channel.h"
@@ -9,9 +8,9 @@
 namespace pgsink {
 namespace {
 
-constexpr size_t kUsualLead = 4;  // in batches
-// What the reader may pile up during a chore, so that it seldom has to stop.
-constexpr size_t kLongestLeadBytes = size_t{32} << 20;
+// How far the reader may get ahead, so that a chore or a sync of the WAL seldom stops it.
+constexpr size_t kLongestLeadBytes = size_t{16} << 20;
+constexpr size_t kLeadToCompressBytes = size_t{2} << 20;
 
 class Pipeline {
  public:
@@ -31,9 +30,7 @@ class Pipeline {
     while (const std::optional<Batch*> batch = filled_.pop()) {
       consume(**batch);
       consumed_.push(*batch);
-      if (chores == nullptr || chores->are_done() || !filled_.is_empty()) continue;
-      may_lead_far_ = true;
-      chores->do_next();
+      if (chores != nullptr && !chores->are_done() && filled_.is_empty()) chores->do_next();
     }
     reader.finish();
   }
@@ -41,10 +38,7 @@ class Pipeline {
  private:
   // Takes back the consumed batches, and waits for more while too far ahead. False once stopped.
   bool make_room() {
-    const auto is_too_far = [this] {
-      return lead_.size() >= kUsualLead && (!may_lead_far_ || lead_bytes_ >= kLongestLeadBytes);
-    };
-    while (is_too_far() || !consumed_.is_empty()) {
+    while ((lead_.size() > 1 && lead_bytes_ >= kLongestLeadBytes) || !consumed_.is_empty()) {
       const std::optional<Batch*> batch = consumed_.pop();
       if (!batch) return false;
       spare_.push_back(*batch);
@@ -61,7 +55,7 @@ class Pipeline {
     batch.clear();
     for (Batch* unused : spare_) unused->clear();  // any of them may hold a huge row
     // Compression falls to whichever thread would otherwise wait.
-    batch.compresses = lead_.size() + 1 >= kUsualLead;
+    batch.compresses = lead_bytes_ >= kLeadToCompressBytes;
     const bool more = source_.fill(batch);
     lead_bytes_ += lead_.emplace_back(batch.bytes());
     filled_.push(&batch);
@@ -71,7 +65,6 @@ class Pipeline {
   const BatchSource& source_;
   Channel<Batch*> filled_;
   Channel<Batch*> consumed_;
-  std::atomic<bool> may_lead_far_ = false;
 
   // The reader's own.
   std::deque<Batch> batches_;

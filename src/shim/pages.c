@@ -13,7 +13,7 @@
 #define rd_node rd_locator
 #endif
 
-enum { PAGES_AT_ONCE = 32, DIRECT_IO_ALIGNMENT = 4096 };
+enum { PAGES_AT_ONCE = 32, WAL_BETWEEN_WAKES = 2 << 20, DIRECT_IO_ALIGNMENT = 4096 };
 
 void pgsink_open_pages(PageFile* file, Relation relation, PageMode mode) {
   if (mode == PAGES_REPLACE) RelationSetNewRelfilenode(relation, relation->rd_rel->relpersistence);
@@ -73,6 +73,14 @@ static void append_page(PageFile* file, Page page) {
   file->blocks = lappend_oid(file->blocks, block);
 }
 
+// Left alone, it sleeps while this process writes and syncs the WAL a page at a time.
+static void wake_wal_writer(void) {
+  static XLogRecPtr woken_at = InvalidXLogRecPtr;
+  if (XactLastRecEnd < woken_at + WAL_BETWEEN_WAKES) return;
+  woken_at = XactLastRecEnd;
+  XLogSetAsyncXactLSN(woken_at);
+}
+
 static void write_pages(PageFile* file, bool replace) {
   CHECK_FOR_INTERRUPTS();
   if (file->mode == PAGES_REPLACE) {
@@ -82,6 +90,7 @@ static void write_pages(PageFile* file, bool replace) {
   }
   file->first += file->count;
   file->count = 0;
+  wake_wal_writer();
 }
 
 void pgsink_renumber(const PageFile* file, ItemPointer places, size_t count) {
