@@ -56,14 +56,18 @@ struct alignas(kCacheLine) Batch {
     rows.clear();
     facts.clear();
     blocks.clear();
+    unparsed.clear();
   }
 
   size_t bytes() const {
     return rows.arena.used() + facts.size() * (sizeof(RowFacts) + rows.width() * sizeof(Datum));
   }
 
+  // Work that either thread can do falls to the one that would otherwise wait.
   bool compresses = false;  // else that is left to whoever inserts the rows
+  bool leaves_json = false;
   const std::vector<size_t>* compressed_columns = nullptr;  // set once a row may be compressed
+  std::vector<std::pair<uint32_t, uint32_t>> unparsed;  // the rows and columns of JSON left as text
   Rows rows;
   std::vector<RowFacts> facts;
   std::vector<Block> blocks;  // those that ended within it

@@ -54,8 +54,8 @@ class Pipeline {
     spare_.pop_back();
     batch.clear();
     for (Batch* unused : spare_) unused->clear();  // any of them may hold a huge row
-    // Compression falls to whichever thread would otherwise wait.
     batch.compresses = lead_bytes_ >= kLeadToCompressBytes;
+    batch.leaves_json = lead_.size() <= 1 && !batch.compresses;
     const bool more = source_.fill(batch);
     lead_bytes_ += lead_.emplace_back(batch.bytes());
     filled_.push(&batch);

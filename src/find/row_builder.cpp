@@ -14,6 +14,8 @@ namespace {
 
 using Origin = ColumnPlan::Origin;
 
+constexpr size_t kLongestUnparsedJson = 100'000;
+
 std::string_view keep(std::string_view text, Batch& batch) {
   return varlena_payload(varlena_datum(text, batch.rows.arena));
 }
@@ -58,11 +60,12 @@ void RowBuilder::add(std::span<const RawValue> values, RowFacts& facts, Batch& b
   }
 }
 
-[[gnu::always_inline]] inline Outcome RowBuilder::set(size_t column, const RawValue& value,
-                                                      RowFacts& facts, Batch& batch) const {
+[[gnu::always_inline]] inline Outcome RowBuilder::set(size_t row, size_t column,
+                                                      const RawValue& value, RowFacts& facts,
+                                                      Batch& batch) const {
   if (value.storage == Storage::Null) return Outcome::Clean;
   const Converted converted = convert(value, shape_.forms[column], batch.rows.arena);
-  batch.rows.set(batch.rows.size() - 1, column, converted.datum, converted.is_null);
+  batch.rows.set(row, column, converted.datum, converted.is_null);
   if (converted.outcome > facts.outcome) {
     facts.note(converted.outcome, complaint(column, value, converted.problem), batch.rows.arena);
   }
@@ -75,6 +78,7 @@ std::string RowBuilder::complaint(size_t column, const RawValue& value, const ch
 }
 
 void RowBuilder::set_key(std::span<const RawValue> values, RowFacts& facts, Batch& batch) const {
+  const size_t row = batch.rows.size() - 1;
   const auto refuse = [&](size_t column, std::string_view why) {
     facts.note(Outcome::Refused, fmt::format("key column {} {}", plan_.columns[column].name, why),
                batch.rows.arena);
@@ -83,9 +87,9 @@ void RowBuilder::set_key(std::span<const RawValue> values, RowFacts& facts, Batc
   for (const size_t column : plan_.key) {
     if (facts.key.size() > limits::kKeyBytes) {
       refuse(column, fmt::format("makes the key longer than {} bytes", limits::kKeyBytes));
-    } else if (set(column, values[column], facts, batch) != Outcome::Clean) {
+    } else if (set(row, column, values[column], facts, batch) != Outcome::Clean) {
       refuse(column, "would need repair");
-    } else if (batch.rows[batch.rows.size() - 1].is_null(column)) {
+    } else if (batch.rows[row].is_null(column)) {
       refuse(column, "is NULL");
     }
     if (facts.key_refused || !shape_.keys_can_be_plain ||
@@ -100,6 +104,7 @@ void RowBuilder::set_others(std::span<const RawValue> values, RowFacts& facts, B
   for (const auto& [column, value] : constants_) {
     batch.rows.set(row, column, value.datum, value.is_null);
   }
+  const bool leaves_json = batch.leaves_json && !facts.odd_key;
   size_t bytes = 0;
   for (const size_t column : sourced_) {
     bytes += values[column].bytes.size();
@@ -107,12 +112,31 @@ void RowBuilder::set_others(std::span<const RawValue> values, RowFacts& facts, B
       facts.note(Outcome::Refused, "the row is larger than 768 MB", batch.rows.arena);
       return;
     }
-    set(column, values[column], facts, batch);
+    if (leaves_json && shape_.forms[column] == Type::Jsonb &&
+        values[column].storage == Storage::Text &&
+        values[column].bytes.size() <= kLongestUnparsedJson) {
+      batch.rows.set(row, column, varlena_datum(values[column].bytes, batch.rows.arena));
+      batch.unparsed.emplace_back(row, column);
+    } else {
+      set(row, column, values[column], facts, batch);
+    }
   }
   std::string rendered;
   for (const size_t column : templated_) {
-    set(column, extra_value(shape_, column, values, rendered), facts, batch);
+    set(row, column, extra_value(shape_, column, values, rendered), facts, batch);
   }
+}
+
+bool RowBuilder::parse_json(Batch& batch) const {
+  bool clean = true;
+  for (const auto& [row, column] : batch.unparsed) {
+    RowFacts& facts = batch.facts[row];
+    const RawValue text = RawValue::of_text(batch.rows[row].bytes(column));
+    if (set(row, column, text, facts, batch) == Outcome::Clean) continue;
+    facts.row_data = {};
+    clean = false;
+  }
+  return clean;
 }
 
 void RowBuilder::describe(std::span<const RawValue> values, RowFacts& facts, Batch& batch) const {

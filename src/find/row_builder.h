@@ -31,11 +31,16 @@ class RowBuilder {
   // Of a row that will not be written, only the key is converted.
   void add(std::span<const RawValue> values, RowFacts& facts, Batch& batch) const;
 
+  // Converts what add() has left unparsed, on any thread. Returns whether all of it was clean; a
+  // row that was not is left undescribed, so that it is read again.
+  bool parse_json(Batch& batch) const;
+
   // Gives `facts` what the quarantine needs.
   void describe(std::span<const RawValue> values, RowFacts& facts, Batch& batch) const;
 
  private:
-  Outcome set(size_t column, const RawValue& value, RowFacts& facts, Batch& batch) const;
+  Outcome set(size_t row, size_t column, const RawValue& value, RowFacts& facts,
+              Batch& batch) const;
   std::string complaint(size_t column, const RawValue& value, const char* problem) const;
   void set_key(std::span<const RawValue> values, RowFacts& facts, Batch& batch) const;
   void set_others(std::span<const RawValue> values, RowFacts& facts, Batch& batch) const;

@@ -1,6 +1,7 @@
 #include "find/row_reader.h"
 
 #include <algorithm>
+#include <atomic>
 
 #include "config/plan_lookup.h"
 #include "find/key.h"
@@ -26,6 +27,7 @@ class alignas(kCacheLine) RowReader {
 
   // Returns whether more may follow.
   bool fill(Batch& batch) {
+    batch.leaves_json &= !selection_.locators && json_was_clean_;
     bool more = true;
     while (more && batch.facts.size() < shape_.batch_size && batch.bytes() < kBatchBytes) {
       more = selection_.locators ? read_located(batch) : read_next(batch);
@@ -37,6 +39,11 @@ class alignas(kCacheLine) RowReader {
     if (!more) keep_block(cutter_.finish(), batch);
     snapshot_.require_intact();
     return more;
+  }
+
+  // On the consumer's thread.
+  void complete(Batch& batch) {
+    if (!builder_.parse_json(batch)) json_was_clean_ = false;
   }
 
   ReadSummary summary;
@@ -152,6 +159,7 @@ class alignas(kCacheLine) RowReader {
   std::optional<SourceRows> twins_;
   BlockCutter cutter_;
   size_t next_locator_ = 0;
+  std::atomic<bool> json_was_clean_ = true;
 };
 
 }  // namespace
@@ -159,10 +167,15 @@ class alignas(kCacheLine) RowReader {
 ReadSummary read_rows(Snapshot& snapshot, const RowShape& shape, const Selection& selection,
                       const std::function<void(Batch&)>& consume, Chores* chores) {
   RowReader reader(snapshot, shape, selection);
-  read_ahead({.types = shape.type_oids,
-              .fill = [&](Batch& batch) { return reader.fill(batch); },
-              .stop = [&] { snapshot.abandon(); }},
-             consume, chores);
+  read_ahead(
+      {.types = shape.type_oids,
+       .fill = [&](Batch& batch) { return reader.fill(batch); },
+       .stop = [&] { snapshot.abandon(); }},
+      [&](Batch& batch) {
+        reader.complete(batch);
+        consume(batch);
+      },
+      chores);
   return reader.summary;
 }
 

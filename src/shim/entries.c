@@ -43,6 +43,27 @@ IndexTuple pgsink_form_entry(Relation index, const Entries* entries, size_t n) {
   return entry;
 }
 
+static bool differs_only_in_id(Relation index, const Entries* entries, size_t n) {
+  const int last = entries->width - 1;
+  const FormData_pg_attribute* id = TupleDescAttr(RelationGetDescr(index), last);
+  return id->attbyval && id->attlen == sizeof(Datum) &&
+         memcmp(pgsink_entry(entries, n - 1), pgsink_entry(entries, n), sizeof(Datum) * last) == 0;
+}
+
+IndexTuple pgsink_form_next_entry(Relation index, const Entries* entries, size_t n,
+                                  IndexTuple previous) {
+  if (previous == NULL) return pgsink_form_entry(index, entries, n);
+  if (!differs_only_in_id(index, entries, n)) {
+    pfree(previous);
+    return pgsink_form_entry(index, entries, n);
+  }
+  // An 8-byte value at the end has no padding after it.
+  memcpy((char*)previous + IndexTupleSize(previous) - sizeof(Datum),
+         pgsink_entry(entries, n + 1) - 1, sizeof(Datum));
+  previous->t_tid = entries->places[n];
+  return previous;
+}
+
 bool pgsink_key_precedes(Relation index, const Datum* a, const Datum* b) {
   for (int part = 0; part < IndexRelationGetNumberOfKeyAttributes(index); ++part) {
     if (a[part] == b[part]) continue;

@@ -91,15 +91,15 @@ bool pgsink_add_entries(SortedTree* tree, const Entries* entries) {
     return false;
   }
   Page page = tree->downlinks == NIL ? start_page(tree, NULL) : pgsink_last_page(&tree->file);
+  IndexTuple entry = NULL;
   for (size_t n = 0; n < entries->count; ++n) {
-    IndexTuple entry = pgsink_form_entry(index, entries, n);
+    entry = pgsink_form_next_entry(index, entries, n, entry);
     const Size size = IndexTupleSize(entry);
     if (size > LARGEST_ENTRY) elog(ERROR, "a key of %zu bytes is too long for a load", size);
     if (!has_room(page, entry)) {
       page = start_page(tree, _bt_truncate(index, last_entry(tree), entry, tree->order));
     }
     memcpy(pgsink_add_item(page, size), entry, size);
-    pfree(entry);
   }
   return true;
 }

@@ -28,6 +28,9 @@ void pgsink_push_entry(Entries* entries, const Datum* values, ItemPointerData pl
 Entries pgsink_key_entries(Relation index, const int* column_numbers, const PgsinkRows* rows,
                            ItemPointer places);
 IndexTuple pgsink_form_entry(Relation index, const Entries* entries, size_t n);
+// The same, but it reuses or frees `previous`, which is null or was formed for n - 1.
+IndexTuple pgsink_form_next_entry(Relation index, const Entries* entries, size_t n,
+                                  IndexTuple previous);
 
 // By the index's own comparison, which must be ascending.
 bool pgsink_key_precedes(Relation index, const Datum* a, const Datum* b);
