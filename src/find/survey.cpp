@@ -1,7 +1,5 @@
 #include "find/survey.h"
 
-#include <algorithm>
-
 #include "find/source_rows.h"
 
 namespace pgsink {
@@ -49,16 +47,6 @@ std::vector<int64_t> TableSurvey::stale_ids() const {
   ids.reserve(stored_.size());
   for (const auto& [id, digest] : stored_) ids.push_back(id);
   return ids;
-}
-
-std::vector<ReadJob> jobs_for(std::vector<TableSurvey>& surveys) {
-  std::ranges::sort(surveys, std::greater(), &TableSurvey::weight);
-  std::vector<ReadJob> jobs;
-  jobs.reserve(surveys.size());
-  for (TableSurvey& survey : surveys) {
-    jobs.emplace_back([&survey](Snapshot& snapshot) { survey.run(snapshot); });
-  }
-  return jobs;
 }
 
 }  // namespace pgsink

@@ -7,7 +7,7 @@
 
 #include "config/plan.h"
 #include "find/blocks.h"
-#include "find/share_work.h"
+#include "sqlite/snapshot.h"
 
 namespace pgsink {
 
@@ -44,8 +44,5 @@ class TableSurvey {
   std::vector<Block> changed_;
   bool gave_up_ = false;
 };
-
-// The longest first, so that two threads finish together.
-std::vector<ReadJob> jobs_for(std::vector<TableSurvey>& surveys);
 
 }  // namespace pgsink

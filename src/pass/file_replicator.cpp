@@ -7,6 +7,7 @@
 #include "config/names.h"
 #include "follow/file_pacer.h"
 #include "pass/replacement.h"
+#include "pass/turns.h"
 #include "sqlite/reflect.h"
 
 namespace pgsink {
@@ -18,46 +19,6 @@ constexpr int64_t kRowsWorthTwoThreads = 5000;
 
 bool is_wanted(const PassRequest& request, const std::string& table) {
   return !request.tables || std::ranges::count(*request.tables, table) > 0;
-}
-
-template <typename Tables>
-auto* find_table(Tables& tables, const std::string& source_name) {
-  const auto found = std::ranges::find_if(
-      tables, [&](const TablePass& table) { return table.plan().source.name == source_name; });
-  return found == tables.end() ? nullptr : &*found;
-}
-
-std::vector<TableSurvey> prepare_surveys(std::deque<TablePass>& passes) {
-  std::vector<TableSurvey> surveys;
-  for (TablePass& table : passes) {
-    if (std::optional<TableSurvey> survey = table.prepare_survey())
-      surveys.push_back(std::move(*survey));
-  }
-  return surveys;
-}
-
-// Trusted tables need no survey, so they are written while the others are read. Children follow
-// their parents. Sweeps go from small to large, so that indexes are built while others are read.
-enum class Stage { Trusted, Others, Children, Sweeps };
-
-struct Turn {
-  Stage stage;
-  int64_t rows_to_sweep;
-  TablePass* table;
-};
-
-std::vector<Turn> turns_of(std::deque<TablePass>& passes) {
-  std::vector<Turn> turns;
-  for (TablePass& table : passes) {
-    const std::optional<int64_t> rows = table.rows_to_sweep();
-    const Stage stage = rows                  ? Stage::Sweeps
-                        : table.is_trusted()  ? Stage::Trusted
-                        : table.plan().parent ? Stage::Children
-                                              : Stage::Others;
-    turns.push_back({stage, rows.value_or(0), &table});
-  }
-  std::ranges::stable_sort(turns, {}, &Turn::rows_to_sweep);
-  return turns;
 }
 
 // A row that a foreign key or unique index rejected may fit once the other rows are in.
@@ -220,8 +181,7 @@ PassResult FileReplicator::run(const Target& target, const TableStates& states,
       result.tables.push_back({table.name, count_absent_table(context.snapshot, table)});
     }
   }
-  if (!request.dry_run) check_descent(context, states, passes);
-  run_tables(context, passes);
+  run_tables(context, states, passes);
   retry_rejected_rows(passes);
   context.snapshot.require_intact();
   opened.snapshot.reset();
@@ -256,40 +216,20 @@ void FileReplicator::check_descent(const PassContext& context, const TableStates
   }
 }
 
-void FileReplicator::run_tables(const PassContext& context, std::deque<TablePass>& passes) {
-  const bool full = context.request.depth == Depth::Full;
-  const bool surveyed_earlier = full && background_ != nullptr;
-  std::vector<TableSurvey> surveys;
-  std::vector<ReadJob> jobs;
-  if (full && !surveyed_earlier) {
-    surveys = prepare_surveys(passes);
-    jobs = jobs_for(surveys);
-  } else {
-    if (surveyed_earlier) surveys = std::exchange(background_, nullptr)->take_results();
-    for (TablePass& table : passes)
-      table.prepare_scans(context.request.depth != Depth::Quick, jobs);
+void FileReplicator::run_tables(const PassContext& context, const TableStates& states,
+                                std::deque<TablePass>& passes) {
+  std::optional<std::vector<TableSurvey>> older;
+  if (context.request.depth == Depth::Full && background_ != nullptr) {
+    older = std::exchange(background_, nullptr)->take_results();
   }
-
-  const std::vector<Turn> turns = turns_of(passes);
-  const auto run_stage = [&](Stage stage) {
-    for (const Turn& turn : turns) {
-      if (turn.stage != stage) continue;
-      TablePass& table = *turn.table;
-      const TablePlan& plan = table.plan();
-      const auto survey = stage == Stage::Trusted
-                              ? surveys.end()
-                              : std::ranges::find(surveys, plan.name, &TableSurvey::table);
-      table.run({.survey = survey != surveys.end() ? &*survey : nullptr,
-                 .survey_is_older = surveyed_earlier,
-                 .survey_is_under_way = background_ != nullptr,
-                 .parent = plan.parent ? find_table(passes, plan.parent->parent_table) : nullptr,
-                 .recent_rows = &recent_rows_[plan.name]});
-      if (background_ != nullptr && table.changed_blocks()) background_->discard(plan.name);
-    }
-  };
-  share_work(jobs, context.snapshot, [&] { run_stage(Stage::Trusted); });
-  for (const Stage stage : {Stage::Others, Stage::Children, Stage::Sweeps}) run_stage(stage);
-  context.chores.do_all();
+  Turns turns(context, passes, std::move(older));
+  if (!context.request.dry_run) check_descent(context, states, passes);
+  turns.run([&](TablePass& table, TablePass::Hints hints) {
+    hints.survey_is_under_way = background_ != nullptr;
+    hints.recent_rows = &recent_rows_[table.plan().name];
+    table.run(hints);
+    if (background_ != nullptr && table.changed_blocks()) background_->discard(table.plan().name);
+  });
 }
 
 }  // namespace pgsink

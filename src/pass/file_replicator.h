@@ -43,7 +43,8 @@ class FileReplicator : public Replicator {
                  Opened& opened);
   void check_descent(const PassContext& context, const TableStates& states,
                      std::deque<TablePass>& passes) const;
-  void run_tables(const PassContext& context, std::deque<TablePass>& passes);
+  void run_tables(const PassContext& context, const TableStates& states,
+                  std::deque<TablePass>& passes);
 
   const Server& server_;
   std::shared_ptr<const SourceSchema> schema_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <array>
+#include <deque>
 #include <optional>
 #include <set>
 #include <string>
@@ -8,7 +8,7 @@
 
 #include "find/lineage.h"
 #include "find/selectors.h"
-#include "find/share_work.h"
+#include "find/shared_work.h"
 #include "find/suspects.h"
 #include "pass/applier.h"
 #include "target/ledger.h"
@@ -43,7 +43,7 @@ class TablePass {
 
   const TablePlan& plan() const { return plan_; }
   const Tally& tally() const { return applier_.tally; }
-  bool is_trusted() const { return trusted_; }
+
   // Of a table that has to be swept, about how many rows that reads.
   std::optional<int64_t> rows_to_sweep() const;
   bool is_unfinished() const { return must_sweep_ || state_.loading; }
@@ -52,8 +52,8 @@ class TablePass {
   // Nothing where a survey would not serve: the table is trusted to its watermark, or is swept.
   std::optional<TableSurvey> prepare_survey();
 
-  // Adds the scans that the selector of a mutable table needs. They must have run before run().
-  void prepare_scans(bool only_recent, std::vector<ReadJob>& jobs);
+  // The scans that the selector of a mutable table needs. They must have run before run().
+  std::vector<ReadJob> prepare_scans(bool only_recent);
 
   struct Hints {
     const TableSurvey* survey = nullptr;
@@ -130,8 +130,8 @@ class TablePass {
   const Suspects* suspects_ = nullptr;  // while reconciling
   std::set<std::string> recheck_;
   std::set<std::string> now_waiting_;
-  std::optional<std::set<std::string>> waiting_;          // as stored; only where rows can wait
-  std::array<std::vector<std::string>, 2> scanned_keys_;  // from each half of the table
+  std::optional<std::set<std::string>> waiting_;       // as stored; only where rows can wait
+  std::deque<std::vector<std::string>> scanned_keys_;  // by each scan
   // What the selectors read, for the tables that follow this one.
   std::optional<std::vector<std::string>> moved_keys_;
 };

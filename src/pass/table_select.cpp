@@ -10,6 +10,7 @@ namespace pgsink {
 namespace {
 
 constexpr int64_t kRecentRows = 256;
+constexpr int64_t kPartsOfScan = 4;
 constexpr int64_t kSliceRows = 2000;
 constexpr size_t kMostParentKeys = 5000;
 // Beyond this many new rows, one question to the target saves looking each of them up, and making
@@ -20,23 +21,28 @@ constexpr uint64_t kMostRowsToList = 20'000;
 
 }  // namespace
 
-void TablePass::prepare_scans(bool only_recent, std::vector<ReadJob>& jobs) {
+std::vector<ReadJob> TablePass::prepare_scans(bool only_recent) {
   if (plan_.table_class != TableClass::Mutable || must_sweep_ || !state_.last_rowid ||
       !state_.watermark) {
-    return;
+    return {};
   }
   const int64_t overlap = plan_.cursor_is_time ? context_.target.settings().overlap.count() : 0;
   const int64_t since = *state_.watermark - overlap;
-  const auto add_scan = [&](size_t half, RowidSpan rowids) {
-    jobs.emplace_back([this, half, rowids, since](Snapshot& snapshot) {
-      scanned_keys_.at(half) = keys_moved_since(snapshot, plan_, rowids, since);
-    });
+  const auto scan = [&](RowidSpan rowids) -> ReadJob {
+    return [this, &keys = scanned_keys_.emplace_back(), rowids, since](Snapshot& snapshot) {
+      keys = keys_moved_since(snapshot, plan_, rowids, since);
+    };
   };
   const int64_t last = *state_.last_rowid;
-  if (last <= kRecentRows) return add_scan(0, {std::nullopt, last});
-  const int64_t middle = only_recent ? last - kRecentRows : last / 2;
-  if (!only_recent) add_scan(0, {std::nullopt, middle});
-  add_scan(1, {middle + 1, last});
+  if (last <= kRecentRows) return {scan({std::nullopt, last})};
+  if (only_recent) return {scan({last - kRecentRows + 1, last})};
+  // In parts, which two threads can share evenly.
+  const int64_t part = last / kPartsOfScan;
+  std::vector<ReadJob> scans = {scan({std::nullopt, part})};
+  for (int64_t n = 1; n < kPartsOfScan; ++n) {
+    scans.push_back(scan({n * part + 1, n + 1 < kPartsOfScan ? (n + 1) * part : last}));
+  }
+  return scans;
 }
 
 // Returns false where only a survey can tell what has changed.
@@ -85,7 +91,7 @@ std::optional<std::vector<std::string>> TablePass::selected_keys(const Hints& hi
   if (!state_.last_rowid) return keys;
   if (plan_.table_class == TableClass::Mutable) {
     if (!state_.watermark) return std::nullopt;
-    for (const auto& half : scanned_keys_) keys.insert(keys.end(), half.begin(), half.end());
+    for (const auto& part : scanned_keys_) keys.insert(keys.end(), part.begin(), part.end());
   }
   if (plan_.table_class == TableClass::OpenRow) {
     // The source would not name the row that has finished since the last pass.
