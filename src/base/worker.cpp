@@ -1,5 +1,9 @@
 #include "base/worker.h"
 
+#include <pthread.h>
+#include <sched.h>
+#include <unistd.h>
+
 #include <csignal>
 #include <utility>
 #include <vector>
@@ -25,20 +29,37 @@ class SignalsBlocked {
   sigset_t previous_{};
 };
 
+// Linux may leave a new thread on its creator's processor for longer than a short job lasts, with
+// another one idle. This moves it once, and binds it to nothing.
+void move_off(int processor, pthread_t thread) {
+  cpu_set_t allowed;
+  if (processor < 0 || sched_getaffinity(getpid(), sizeof allowed, &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(processor, &others);
+  pthread_setaffinity_np(thread, sizeof others, &others);
+  pthread_setaffinity_np(thread, sizeof allowed, &allowed);
+}
+
 }  // namespace
 
 Worker::Worker(std::function<void()> body, std::function<void()> stop) : stop_(std::move(stop)) {
   live_workers.reserve(live_workers.size() + 1);  // nothing may throw once the thread runs
   const SignalsBlocked blocked;
-  thread_ = std::thread([this, run = std::move(body)] {
+  const std::lock_guard lock(starting_);
+  const int processor = sched_getcpu();
+  // Either thread may be the one that runs next.
+  thread_ = std::thread([this, processor, run = std::move(body)] {
+    move_off(processor, pthread_self());
     try {
       run();
     } catch (...) {
       failure_ = std::current_exception();
     }
+    const std::lock_guard lock(starting_);
     finished_ = true;
   });
   live_workers.push_back(this);
+  move_off(processor, thread_.native_handle());
 }
 
 Worker::~Worker() {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <exception>
 #include <functional>
+#include <mutex>
 #include <thread>
 
 namespace pgsink {
@@ -31,6 +32,7 @@ class Worker {
   std::function<void()> stop_;
   std::exception_ptr failure_;
   std::atomic<bool> finished_ = false;
+  std::mutex starting_;  // keeps the thread alive until it has been moved
   std::thread thread_;
 };
 

@@ -6,6 +6,7 @@ import os
 import shutil
 import statistics
 import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -100,6 +101,7 @@ class Bench(contextlib.ExitStack):
         for number in range(self.options.runs):
             before_round()
             for one in entrants[::-1] if number % 2 else entrants:
+                time.sleep(0.2)  # the backend of the contestant before may still be exiting
                 timers[one.name].append(Timer())
                 one.run(timers[one.name][-1])
         self._report({
