@@ -55,7 +55,7 @@ Worker::Worker(std::function<void()> body, std::function<void()> stop) : stop_(s
     } catch (...) {
       failure_ = std::current_exception();
     }
-    const std::lock_guard lock(starting_);
+    const std::lock_guard once_moved(starting_);
     finished_ = true;
   });
   live_workers.push_back(this);

@@ -6,7 +6,9 @@ SharedWork::SharedWork(std::vector<ReadJob> jobs, Snapshot& snapshot)
     : jobs_(std::move(jobs)), done_(jobs_.size()), snapshot_(snapshot) {
   Snapshot* twin = snapshot.twin();
   if (twin == nullptr || jobs_.size() < 2) return;
+  snapshot.shrink_cache();
   const auto help = [this, twin] {
+    twin->shrink_cache();
     while (run_next(*twin)) continue;
     twin->require_intact();
   };

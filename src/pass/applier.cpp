@@ -44,7 +44,7 @@ void Applier::apply(Batch& batch, Round round, bool adapted) {
 
   std::vector<uint32_t> writes;
   for (uint32_t row = 0; row < batch.facts.size(); ++row) {
-    decide(batch, row, round);
+    decide(batch.facts[row], verdicts_[row], round);
     if (verdicts_[row].write != Write::None && !batch.facts[row].disturbed) writes.push_back(row);
   }
   if (all_or_nothing) {
@@ -153,34 +153,12 @@ void Applier::compare_row(const Batch& batch, uint32_t row, RowView stored) {
   }
 }
 
-void Applier::decide(const Batch& batch, uint32_t row, Round round) {
-  const RowFacts& facts = batch.facts[row];
-  Verdict& verdict = verdicts_[row];
+void Applier::decide(const RowFacts& facts, Verdict& verdict, Round round) {
   const Deletes deletes = table_.plan().deletes;
-  const bool selected = facts.presence == Presence::Selected;
-  const bool refused = facts.outcome == Outcome::Refused;
-  const bool wrongly_marked =
-      selected ? verdict.marked : deletes == Deletes::Mark && !verdict.marked;
-  if (verdict.exists && wrongly_marked) verdict.differing.push_back(table_.deleted_at().value());
-
-  if (!verdict.exists) {
-    if (selected && !refused) verdict.write = Write::Insert;
-  } else if (!selected && deletes == Deletes::Mirror) {
-    verdict.write = Write::Delete;
-  } else if (!verdict.differing.empty() && !(selected && refused)) {
-    verdict.write = Write::Update;
-  }
-
+  verdict.decide(facts, deletes, table_.deleted_at());
   if (round != Round::First) return;
+  verdict.count(facts, deletes, tally);
   if (verdict.exists && (!verdict.marked || deletes == Deletes::Mirror)) ++unmarked_rows_met_;
-  if (selected) ++tally.source_rows;
-  if (selected && !verdict.exists) {
-    ++tally.missing;
-  } else if (!selected && (verdict.write == Write::Delete || (verdict.exists && wrongly_marked))) {
-    ++tally.extra;
-  } else if (verdict.write == Write::Update || (verdict.exists && refused)) {
-    ++tally.different;
-  }
 }
 
 // Returns the error with which the table rejected one of the rows.

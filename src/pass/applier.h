@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "find/row_reader.h"
-#include "pass/request.h"
+#include "pass/verdict.h"
 #include "target/quarantine.h"
 #include "target/table.h"
 
@@ -53,21 +53,12 @@ class Applier {
   std::optional<Error> stuck_delete;
 
  private:
-  enum class Write : uint8_t { None, Insert, Update, Delete };
-
-  struct Verdict {
-    bool exists = false;
-    bool marked = false;
-    Write write = Write::None;
-    std::vector<size_t> differing;
-  };
-
   uint64_t key_hash(std::span<const Datum> key) const;
   void refuse_collisions(Batch& batch);
   void insert_likely_new(Batch& batch);
   void compare(Batch& batch);
   void compare_row(const Batch& batch, uint32_t row, RowView stored);
-  void decide(const Batch& batch, uint32_t row, Round round);
+  void decide(const RowFacts& facts, Verdict& verdict, Round round);
   std::optional<HostError> try_writing(Batch& batch, Picks rows, const host::Body& writes);
   void write(Batch& batch, Picks rows);
   void write_all(Batch& batch, Picks rows);

@@ -14,9 +14,6 @@ namespace {
 // Batches start small and grow, since a query may stop at any row.
 constexpr size_t kFirstRows = 64;
 
-// A table scan reads each page once, so a cache larger than the processor's only costs page faults.
-void shrink_cache(Snapshot& snapshot) { Statement(snapshot, "PRAGMA cache_size = -256").step(); }
-
 size_t first_rows(const ScanRequest& request) {
   return request.rows_wanted > 0 ? std::min(request.rows_wanted, ScanBatch::kRows) : kFirstRows;
 }
@@ -85,8 +82,8 @@ void TableScan::enlist_helper() {
   if (twin == nullptr) return;
   has_helper_ = true;
   if (!twin_reader_) {
-    shrink_cache(table_.snapshot());
-    shrink_cache(*twin);
+    table_.snapshot().shrink_cache();
+    twin->shrink_cache();
     twin_reader_.emplace(*twin, request_);
   }
   twin_reader_->start(access_->query);

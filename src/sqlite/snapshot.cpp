@@ -155,6 +155,8 @@ void Snapshot::require_intact() const {
   if (unguarded_ && !files_are_unchanged()) throw SourceChanged(path_);
 }
 
+void Snapshot::shrink_cache() { Statement(*this, "PRAGMA cache_size = -256").step(); }
+
 bool Snapshot::is_wal() {
   Statement mode(*this, "PRAGMA journal_mode");
   return mode.step() && mode.column(0).bytes == "wal";

@@ -43,6 +43,9 @@ class Snapshot {
   // SQLite asks only every few thousand rows, which is too seldom when they are huge.
   void stop_if_asked() const;
 
+  // A scan reads each page once, so a cache larger than the processor's only costs page faults.
+  void shrink_cache();
+
   bool is_wal();
   // Whether another process has the WAL database open.
   bool has_writer() const;
