@@ -91,6 +91,14 @@ class Session:
         return subprocess.check_output([self.cluster.program("pg_dump"), *options, self.dsn],
                                        encoding="utf-8")
 
+    def check_pages(self):
+        """Fails unless amcheck accepts every user table, with its TOAST table and indexes."""
+        self.execute("CREATE EXTENSION IF NOT EXISTS amcheck")
+        tables = "(SELECT oid, reltoastrelid FROM pg_class WHERE relkind = 'r' AND oid > 16383) t"
+        assert not self.rows(f"SELECT * FROM {tables}, verify_heapam(t.oid, check_toast => true)")
+        assert self.rows("SELECT bt_index_parent_check(indexrelid, true, true)"
+                         f" FROM pg_index, {tables} WHERE indrelid IN (t.oid, t.reltoastrelid)")
+
     def add_trigger(self, table, body, when="BEFORE INSERT OR UPDATE"):
         """A row trigger; `body` is PL/pgSQL. Returns its name."""
         name = self.cluster.unique_name("hook")

@@ -26,6 +26,13 @@ def shared_cluster():
         yield cluster
 
 
+@pytest.fixture(scope="module")
+def expendable_cluster():
+    """A module's own. Its wal_level is the default, under which loads build whole pages."""
+    with Cluster() as cluster:
+        yield cluster
+
+
 @pytest.fixture
 def cluster(shared_cluster):
     """The cluster that tests share. A test fails if it crashes; its log is shown on failure."""

@@ -192,3 +192,18 @@ def test_config_gives_a_class_to_any_table(db, sqlite):
                    " UPDATE t SET v = 'stamped', changed = '2026-01-04' WHERE id = 'b'")
     assert replica.sync(quick=True) == 1
     assert replica.converge() == 1
+
+
+@pytest.mark.parametrize("replaced", [150, 900])
+def test_rows_that_were_replaced_and_then_put_back_are_seen(db, sqlite, replaced):
+    sqlite.execute("""
+        CREATE TABLE t (k TEXT PRIMARY KEY, n INT, v TEXT);
+        WITH RECURSIVE s(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM s LIMIT 1000)
+        INSERT INTO t SELECT 'k' || i, i, 'old' FROM s""")
+    replica = Replica(db, sqlite.path, kind="sqlite",
+                      config={"tables": {"t": {"class": "append_only", "cursor": "n"}}})
+    replica.sync()
+    sqlite.execute(f"REPLACE INTO t SELECT k, n, 'new' FROM t WHERE n <= {replaced} ORDER BY n")
+    assert replica.sync(quick=True) == replaced
+    sqlite.execute("UPDATE t SET v = 'old', rowid = n")
+    assert replica.converge() == replaced

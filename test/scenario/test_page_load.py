@@ -1,4 +1,4 @@
-"""A large first load builds its pages itself, so PostgreSQL's own checks must accept them."""
+"""Large loads build their pages themselves, so PostgreSQL's own checks must accept them."""
 
 import random
 import subprocess
@@ -38,17 +38,34 @@ def source(sqlite):
 
 def start(cluster, source, **options):
     db = cluster.connect()
-    db.execute("CREATE EXTENSION pgsink; CREATE EXTENSION amcheck")
+    db.execute("CREATE EXTENSION pgsink")
     return Replica(db, source.path, "copy", kind="sqlite", instance="i" * 60, **options)
 
 
 def assert_sound(replica):
-    db = replica.db
-    tables = "SELECT oid, reltoastrelid FROM pg_class WHERE relkind = 'r' AND oid > 16383"
-    assert not db.rows(f"SELECT * FROM ({tables}) t, verify_heapam(t.oid, check_toast => true)")
-    assert db.rows("SELECT bt_index_parent_check(indexrelid, true, true)"
-                   f" FROM pg_index, ({tables}) t WHERE indrelid IN (t.oid, t.reltoastrelid)")
+    replica.db.check_pages()
     assert replica.verify() == {}
+
+
+def add_rows(source, table="numbered", count=3000):
+    """Some of them are stored out of line."""
+    key = {"numbered": "coalesce((SELECT max(id) FROM numbered), 0) + i",
+           "named": "hex(randomblob(8))"}[table]
+    source.execute(f"""
+        WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT {count})
+        INSERT INTO {table}({"id" if table == "numbered" else "k"}, a)
+        SELECT {key}, hex(randomblob(iif(i % 20, 40, 5000))) FROM n""")
+
+
+def whole_pages_logged(db, work):
+    """Whether `work` wrote rows to the WAL as pages, which takes far fewer records."""
+    def records():
+        db.execute("SELECT pg_stat_force_next_flush()")
+        return db.value("SELECT wal_records FROM pg_stat_wal")
+
+    before = records()
+    rows = work()
+    return records() - before < rows / 2
 
 
 @pytest.mark.parametrize("settings", [
@@ -93,3 +110,63 @@ def test_leaves_an_existing_table_empty_when_rolled_back(new_cluster, source):
     assert_sound(replica)
     with replica.rewrites(0):
         assert replica.sync() == 0
+
+
+def test_appended_pages_survive_a_crash(new_cluster, source):
+    cluster = new_cluster({"wal_consistency_checking": "all"})
+    replica = start(cluster, source)
+    replica.sync()
+    replica.db.execute("CREATE INDEX ON copy.numbered (left(a, 9)) WHERE id % 2 = 0; CHECKPOINT")
+    add_rows(source)
+    assert replica.sync() == 3000
+    add_rows(source, "named")
+    assert replica.sync() == 3000
+    cluster.kill()
+    cluster.start()
+    replica.use(cluster.connect())
+    assert_sound(replica)
+
+
+def test_instances_append_to_one_table_at_once(new_cluster, source):
+    first = start(new_cluster(), source, schema="fleet")
+    fleet = [first, *(Replica(first.db.another(), source.path, name, kind="sqlite", schema="fleet",
+                              instance=name, batch_size=1000) for name in "az")]
+    for replica in fleet:
+        replica.sync(tables=["numbered"])
+    add_rows(source, count=20_000)
+    assert whole_pages_logged(first.db, lambda: first.sync(tables=["numbered"]))
+    add_rows(source, count=20_000)
+    passes = [one.db.start(*one.statement("sync", tables=["numbered"])) for one in fleet]
+    with first.db.another() as cleaner:
+        while not all(one.done() for one in passes):
+            cleaner.execute("VACUUM fleet.numbered")
+    assert not any(one.exception() for one in passes)
+    first.db.check_pages()
+    assert [replica.verify(tables=["numbered"]) for replica in fleet] == [{}] * 3
+
+
+def test_uses_freed_space_before_it_appends(new_cluster, source):
+    replica = start(new_cluster(), source)
+    add_rows(source, "named", 10_000)
+    replica.sync()
+    size = "SELECT pg_table_size('copy.named')"
+    before = replica.db.value(size)
+    for _ in range(3):
+        source.execute("DELETE FROM named WHERE k NOT LIKE 'key%'")
+        replica.sync()
+        replica.db.execute("VACUUM (TRUNCATE false, INDEX_CLEANUP on) copy.named")
+        add_rows(source, "named", 10_000)
+        replica.sync()
+    assert replica.db.value(size) < before * 1.3
+
+
+def test_indexes_keys_whose_bytes_sort_otherwise_than_their_collation(new_cluster, source):
+    replica = start(new_cluster(), source)
+    collation = replica.db.column("SELECT collname FROM pg_collation WHERE collname = 'en-x-icu'")
+    if not collation:
+        pytest.skip("this PostgreSQL has no ICU")
+    source.execute("UPDATE named SET k = upper(k) WHERE rowid % 2")
+    replica.migrate()
+    replica.db.execute('ALTER TABLE copy.named ALTER k TYPE text COLLATE "en-x-icu"')
+    replica.sync()
+    assert_sound(replica)

@@ -11,7 +11,7 @@ import time
 import psycopg
 import pytest
 
-from harness import Cluster, wait_until
+from harness import wait_until
 from replica import Replica
 from workload import VERSIONS, Apiary
 
@@ -118,12 +118,6 @@ class History:
         result.exception()
         db.close()
         self._replica.use(db.cluster.connect(db.dbname))
-
-
-@pytest.fixture(scope="module")
-def expendable_cluster():
-    with Cluster() as cluster:
-        yield cluster
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <numeric>
 
 #include "values/json.h"
 #include "values/text.h"
@@ -113,6 +114,21 @@ TEST(Convert, AnythingReadsAsText) {
   EXPECT_EQ(show(text("\xf0\x9f\x98|\xed\xa0\x80"), Type::Text),
             "repaired \uFFFD|\uFFFD\uFFFD\uFFFD");
   EXPECT_EQ(show(text("a\0"sv), Type::Bytea), "\\x6100");
+}
+
+TEST(Convert, ShortTextIsCheckedAtEveryPlace) {
+  for (size_t size = 1; size < 110; ++size) {
+    std::string plain(size, 0);
+    std::iota(plain.begin(), plain.end(), 1);
+    ASSERT_EQ(show(text(plain), Type::Text), plain);
+    for (size_t at = 0; at < size; ++at) {
+      for (const char bad : {'\0', '\x80', '\xff'}) {
+        std::string spoilt = plain;
+        spoilt[at] = bad;
+        ASSERT_EQ(show(text(spoilt), Type::Text), "repaired " + repair_text(spoilt));
+      }
+    }
+  }
 }
 
 TEST(Convert, ADateIsTheOneWritten) {
