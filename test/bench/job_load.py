@@ -42,6 +42,12 @@ def filters_and_extras(bench):
     race_with_copy(bench, "First load with filters and extra fields", loads)
 
 
+@job()
+def logical_wal(bench):
+    loads = Loads(bench, bench.apiary().path, {"wal_level": "logical"})
+    race_with_copy(bench, "First load with wal_level = logical", loads)
+
+
 @job(workloads=())
 def shapes(bench):
     many = range(300)

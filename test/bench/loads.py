@@ -19,8 +19,8 @@ SYNC = "SELECT pgsink_sync('apiary')"
 class Loads:
     """`options` are the server's. Each contestant is a method that takes a timer."""
 
-    def __init__(self, bench, path, **options):
-        self.cluster = bench.cluster(tcp=Pgloader.installed)
+    def __init__(self, bench, path, settings=None, **options):
+        self.cluster = bench.cluster(settings, tcp=Pgloader.installed)
         self.path = path
         self._folder = bench.folder
         self._options = options
