@@ -57,8 +57,7 @@ static void prepare_key(Changer* changer, int part) {
 }
 
 static void open_key(Changer* changer) {
-  list_free(RelationGetIndexList(changer->relation));  // fills in rd_pkindex
-  changer->index = index_open(changer->relation->rd_pkindex, RowExclusiveLock);
+  changer->index = pgsink_open_key(changer->relation, RowExclusiveLock);
   const int parts = IndexRelationGetNumberOfKeyAttributes(changer->index);
   for (int part = 0; part < parts; ++part) prepare_key(changer, part);
   InitDirtySnapshot(changer->snapshot);

@@ -52,6 +52,11 @@ void pgsink_require_insert_right(Relation relation, const int* column_numbers, i
   }
 }
 
+Relation pgsink_open_key(Relation relation, LOCKMODE lock) {
+  list_free(RelationGetIndexList(relation));  // fills in rd_pkindex
+  return index_open(relation->rd_pkindex, lock);
+}
+
 int pgsink_given_column(const int* column_numbers, int count, int number) {
   for (int i = 0; i < count; ++i) {
     if (column_numbers[i] == number) return i;

@@ -10,6 +10,7 @@
 void pgsink_require_types(Relation relation, const int* column_numbers, const PgsinkRows* rows);
 void pgsink_require_insert_right(Relation relation, const int* column_numbers, int count);
 
+Relation pgsink_open_key(Relation relation, LOCKMODE lock);
 void pgsink_index_row(ResultRelInfo* result, TupleTableSlot* slot, EState* executor);
 
 // Which of the given columns has this number in the table.

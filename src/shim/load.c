@@ -7,6 +7,7 @@
 #include "storage/predicate.h"
 #include "utils/memutils.h"
 
+#include "shim/heap.h"
 #include "shim/load.h"
 
 StaticAssertDecl(sizeof(PgsinkPlace) == sizeof(ItemPointerData), "a place is an item pointer");
@@ -19,10 +20,6 @@ typedef struct Load {
   Relation key_index;  // null unless the keys ascend
   SortedTree* key_tree;
 } Load;
-
-static Relation open_key(Relation relation) {
-  return index_open(RelationGetPrimaryKeyIndex(relation), AccessExclusiveLock);
-}
 
 static Load* begin_load(Oid table, bool keys_ascend) {
   Relation relation = table_open(table, AccessExclusiveLock);
@@ -38,7 +35,7 @@ static Load* begin_load(Oid table, bool keys_ascend) {
   load->memory = memory;
   load->batch_memory = AllocSetContextCreate(memory, "pgsink batch", ALLOCSET_DEFAULT_SIZES);
   if (keys_ascend) {
-    load->key_index = open_key(relation);
+    load->key_index = pgsink_open_key(relation, AccessExclusiveLock);
     load->key_tree = pgsink_open_tree(load->key_index);
   }
   pgsink_open_rows(&load->pages, relation, PAGES_REPLACE);
@@ -93,7 +90,7 @@ bool pgsink_host_finish_load(void* load) { RETURN_CAUGHT(finish_load(load)); }
 static bool build_key(Oid table, const int* column_numbers, const PgsinkRows* keys,
                       ItemPointer places) {
   Relation relation = table_open(table, AccessExclusiveLock);
-  Relation index = open_key(relation);
+  Relation index = pgsink_open_key(relation, AccessExclusiveLock);
   const Entries entries = pgsink_key_entries(index, column_numbers, keys, places);
   SortedTree* tree = pgsink_open_tree(index);
   const bool built = pgsink_add_entries(tree, &entries);

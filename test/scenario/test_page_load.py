@@ -57,17 +57,6 @@ def add_rows(source, table="numbered", count=3000):
         SELECT {key}, hex(randomblob(iif(i % 20, 40, 5000))) FROM n""")
 
 
-def whole_pages_logged(db, work):
-    """Whether `work` wrote rows to the WAL as pages, which takes far fewer records."""
-    def records():
-        db.execute("SELECT pg_stat_force_next_flush()")
-        return db.value("SELECT wal_records FROM pg_stat_wal")
-
-    before = records()
-    rows = work()
-    return records() - before < rows / 2
-
-
 @pytest.mark.parametrize("settings", [
     {}, {"wal_level": "minimal", "max_wal_senders": 0}], ids=["replica", "minimal"])
 def test_survives_a_crash_and_takes_later_writes(new_cluster, source, settings):
@@ -134,7 +123,9 @@ def test_instances_append_to_one_table_at_once(new_cluster, source):
     for replica in fleet:
         replica.sync(tables=["numbered"])
     add_rows(source, count=20_000)
-    assert whole_pages_logged(first.db, lambda: first.sync(tables=["numbered"]))
+    (explained,) = first.db.value(
+        "EXPLAIN (ANALYZE, WAL, FORMAT JSON) SELECT pgsink_sync('copy', '{numbered}')")
+    assert 0 < explained["Plan"]["WAL Records"] < 10_000, "rows were not logged as pages"
     add_rows(source, count=20_000)
     passes = [one.db.start(*one.statement("sync", tables=["numbered"])) for one in fleet]
     with first.db.another() as cleaner:
