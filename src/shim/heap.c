@@ -23,7 +23,6 @@ typedef struct Insertion {
   Relation relation;
   EState* executor;
   ResultRelInfo* result;
-  BulkInsertState bulk;
   const int* column_numbers;
   Datum* values;  // one row, in the table's order
   bool* nulls;
@@ -86,8 +85,10 @@ static void insert_some(Insertion* insertion, const PgsinkRows* rows, size_t fir
       ExecConstraints(insertion->result, insertion->slots[i], insertion->executor);
     }
   }
+  // With a bulk state, 16 and later add spare pages, which would keep every later batch from
+  // appending.
   table_multi_insert(insertion->relation, insertion->slots, count, GetCurrentCommandId(true), 0,
-                     insertion->bulk);
+                     NULL);
   for (int i = 0; i < count; ++i) {
     if (insertion->result->ri_NumIndices > 0) {
       pgsink_index_row(insertion->result, insertion->slots[i], insertion->executor);
@@ -110,7 +111,6 @@ static void insert_rows(Oid table, const int* column_numbers, const PgsinkRows* 
   insertion.result = makeNode(ResultRelInfo);
   InitResultRelInfo(insertion.result, insertion.relation, 0, NULL, 0);
   if (with_indexes) ExecOpenIndices(insertion.result, false);
-  if (rows->count > 1) insertion.bulk = GetBulkInsertState();
 
   // A copy is not reference-counted, so the slots need no clean-up.
   TupleDesc description = CreateTupleDescCopy(RelationGetDescr(insertion.relation));
@@ -123,7 +123,6 @@ static void insert_rows(Oid table, const int* column_numbers, const PgsinkRows* 
     insert_some(&insertion, rows, first, (int)Min(rows->count - first, ROWS_AT_ONCE));
   }
 
-  if (insertion.bulk != NULL) FreeBulkInsertState(insertion.bulk);
   ExecCloseIndices(insertion.result);
   MemoryContextSwitchTo(previous);
   FreeExecutorState(insertion.executor);

@@ -60,7 +60,8 @@ static Buffer new_buffer(Relation relation) {
 static void append_page(PageFile* file, Page page) {
   const Buffer buffer = new_buffer(file->relation);
   const BlockNumber block = BufferGetBlockNumber(buffer);
-  for (OffsetNumber item = FirstOffsetNumber; item <= PageGetMaxOffsetNumber(page); ++item) {
+  const OffsetNumber last = PageGetMaxOffsetNumber(page);
+  for (OffsetNumber item = FirstOffsetNumber; item <= last; ++item) {
     HeapTupleHeader header = (HeapTupleHeader)PageGetItem(page, PageGetItemId(page, item));
     ItemPointerSetBlockNumber(&header->t_ctid, block);
   }
