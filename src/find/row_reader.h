@@ -38,6 +38,8 @@ struct Selection {
 
   bool cuts_blocks = false;
   bool describes_all = false;
+  // To the consumer's thread. A row whose JSON then needs repair is applied twice.
+  bool may_leave_json = false;
 
   // Rows that are already in the target with these hashes are passed over.
   const RowHashes* unchanged = nullptr;

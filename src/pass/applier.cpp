@@ -17,6 +17,7 @@ namespace {
 // Each set of columns is a statement to plan, so past this many, updates set every column.
 constexpr size_t kMostUpdateShapes = 32;
 constexpr size_t kRowsWorthGuessing = 32;
+constexpr size_t kSampledRows = 8;
 
 bool is_volatile(const ColumnPlan& column) { return uses(column, TemplatePart::Form::Now); }
 
@@ -101,6 +102,12 @@ void Applier::insert_likely_new(Batch& batch) {
     }
   }
   if (rows.size() < kRowsWorthGuessing) return;
+  // A wrong guess leaves dead rows behind, so a sample is looked up first.
+  std::vector<uint32_t> sample;
+  for (size_t n = 0; n < kSampledRows; ++n)
+    sample.push_back(rows[n * (rows.size() - 1) / (kSampledRows - 1)]);
+  table_.look_up(batch.rows, sample, [this](uint32_t, RowView) { guessed_wrong_ = true; });
+  if (guessed_wrong_) return;
   guessed_wrong_ = try_writing(batch, rows, [&] { table_.insert(batch.rows, rows); }).has_value();
   for (const uint32_t row : rows) batch.facts[row].known_absent = !guessed_wrong_;
 }

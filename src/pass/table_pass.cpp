@@ -123,6 +123,7 @@ void TablePass::run(const Hints& hints) {
     state_ = stored_state_;
     return;
   }
+  if (!table_.is_direct()) context_.chores.do_all();  // a policy may read any table
   top_ = row_from_top(context_.snapshot, plan_);
   if (!context_.request.dry_run) table_.check_constraints_at_once();
   if (!must_sweep_ && compares_top_) compare_slice(state_.last_rowid);

@@ -98,6 +98,7 @@ class TablePass {
   void reconcile(const TableSurvey& survey);
 
   void sweep();
+  bool may_postpone_indexes() const;
   void start_afresh();
   void report_progress(size_t more_rows);
   void remove_extra_rows(Applier::Round round);

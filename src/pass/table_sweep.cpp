@@ -23,7 +23,9 @@ std::optional<int64_t> TablePass::rows_to_sweep() const {
 void TablePass::sweep() {
   const bool writes = !context_.request.dry_run;
   const bool resumes = std::exchange(state_.loading, false);
-  Selection selection{.takes_odd_keys = true, .cuts_blocks = writes && !trusted_};
+  Selection selection{.takes_odd_keys = true,
+                      .cuts_blocks = writes && !trusted_,
+                      .may_leave_json = table_.is_direct()};
   if (resumes) {
     selection.range.first = state_.last_rowid.value() + 1;
   } else {
@@ -44,8 +46,7 @@ void TablePass::sweep() {
   const int64_t unmarked_rows = may_hold_extras ? table_.count_unmarked() : 0;
 
   rows_estimated_ = estimate_rows(context_.snapshot, plan_);
-  const bool postponed = writes && selection.all_absent && shape_.keys_can_be_plain &&
-                         rows_estimated_.value_or(kRowsWorthIndexBuild) >= kRowsWorthIndexBuild &&
+  const bool postponed = writes && selection.all_absent && may_postpone_indexes() &&
                          table_.postpone_indexes(is_keyed_by_rowid());
   must_sweep_ = false;
   knows_if_emptied_ = true;
@@ -63,6 +64,14 @@ void TablePass::sweep() {
   if (writes && plan_.table_class == TableClass::OpenRow) {
     context_.chores.add([this] { table_.index_unsettled_rows(); });
   }
+}
+
+// A trigger on one of our own tables could read this one meanwhile.
+bool TablePass::may_postpone_indexes() const {
+  const Target& target = context_.target;
+  return shape_.keys_can_be_plain && target.quarantine.value().plain &&
+         target.digests.value().plain &&
+         rows_estimated_.value_or(kRowsWorthIndexBuild) >= kRowsWorthIndexBuild;
 }
 
 void TablePass::start_afresh() {

@@ -21,6 +21,10 @@ static bool has_one_index(Relation toast) {
   return toast == NULL || list_length(RelationGetIndexList(toast)) == 1;
 }
 
+static bool is_plain_key(const FormData_pg_index* index) {
+  return index->indisprimary && !index->indisexclusion && index->indnatts == index->indnkeyatts;
+}
+
 static void index_rows(Relation relation, EState* executor, const int* column_numbers,
                        const PgsinkRows* rows, ItemPointer places) {
   ResultRelInfo* result = makeNode(ResultRelInfo);
@@ -29,7 +33,7 @@ static void index_rows(Relation relation, EState* executor, const int* column_nu
   int others = result->ri_NumIndices;
   for (int i = 0; i < result->ri_NumIndices; ++i) {
     Relation index = result->ri_IndexRelationDescs[i];
-    if (!index->rd_index->indisprimary || index->rd_index->indisexclusion) continue;
+    if (!is_plain_key(index->rd_index)) continue;
     const Entries keys = pgsink_key_entries(index, column_numbers, rows, places);
     pgsink_insert_entries(index, relation, &keys);
     result->ri_IndexRelationInfo[i]->ii_ReadyForInserts = false;  // so the executor passes it over

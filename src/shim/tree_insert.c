@@ -6,6 +6,7 @@
 #include "access/generic_xlog.h"
 #include "access/nbtree.h"
 
+#include "access/xlog.h"
 #include "miscadmin.h"
 #include "storage/predicate.h"
 
@@ -43,7 +44,9 @@ static bool lie_at_end(Relation index, Page leaf, BTScanInsert lowest, BTScanIns
 static size_t fill_leaf(Relation index, Buffer leaf, IndexTuple* run, size_t count) {
   CheckForSerializableConflictIn(index, NULL, BufferGetBlockNumber(leaf));
   GenericXLogState* change = GenericXLogStart(index);
-  Page page = GenericXLogRegisterBuffer(change, leaf, 0);
+  // That check would stop recovery over a B-tree's hint bits, unless it has the whole page.
+  const int flags = wal_consistency_checking[RM_GENERIC_ID] ? GENERIC_XLOG_FULL_IMAGE : 0;
+  Page page = GenericXLogRegisterBuffer(change, leaf, flags);
   size_t added = 0;
   for (; added < count; ++added) {
     const Size size = IndexTupleSize(run[added]);

@@ -15,7 +15,9 @@ namespace {
 bool fill_many_pages(const Rows& rows, Picks picks) {
   constexpr size_t kManyPagesBytes = size_t{192} << 10;
   constexpr size_t kRowHeaderBytes = 28;
-  return (rows.arena.used() / rows.size() + kRowHeaderBytes) * picks.size() >= kManyPagesBytes;
+  constexpr size_t kFewestRows = 32;  // one large value may shrink to little
+  return picks.size() >= kFewestRows &&
+         (rows.arena.used() / rows.size() + kRowHeaderBytes) * picks.size() >= kManyPagesBytes;
 }
 
 }  // namespace

@@ -16,13 +16,13 @@ def source(sqlite):
     noise = random.Random(1)
     sqlite.execute(f"""
         CREATE TABLE numbered(id INTEGER PRIMARY KEY, a TEXT, b BLOB, j JSON, at DATETIME);
-        CREATE TABLE named(k TEXT PRIMARY KEY, a TEXT);
+        CREATE TABLE named(k TEXT PRIMARY KEY, a TEXT, rank INT);
         CREATE TABLE bare(id INTEGER PRIMARY KEY);
         WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {ROWS})
         INSERT INTO bare SELECT i * 3 - 1000 FROM n;
         INSERT INTO numbered(id, a, at)
           SELECT id, 'row ' || id, 1700000000 + id FROM bare LIMIT 6000;
-        INSERT INTO named SELECT 'key ' || (id * 7919 % 100003), a FROM numbered""")
+        INSERT INTO named(k, a) SELECT 'key ' || (id * 7919 % 100003), a FROM numbered""")
     with sqlite.connect() as connection:
         connection.execute("BEGIN")
         for row in range(300):
@@ -106,6 +106,12 @@ def test_appended_pages_survive_a_crash(new_cluster, source):
     replica = start(cluster, source)
     replica.sync()
     replica.db.execute("CREATE INDEX ON copy.numbered (left(a, 9)) WHERE id % 2 = 0; CHECKPOINT")
+    # A look-up marks a deleted row's index entry, and the WAL does not hear of it.
+    gone = replica.db.value("SELECT max(id) - 3 FROM copy.numbered")
+    add_rows(source, count=1)
+    source.execute(f"DELETE FROM numbered WHERE id = {gone}")
+    replica.sync()
+    assert replica.count("numbered", f"pgsink_instance = '{'i' * 60}' AND id = {gone}") == 0
     add_rows(source)
     assert replica.sync() == 3000
     add_rows(source, "named")
@@ -161,3 +167,54 @@ def test_indexes_keys_whose_bytes_sort_otherwise_than_their_collation(new_cluste
     replica.db.execute('ALTER TABLE copy.named ALTER k TYPE text COLLATE "en-x-icu"')
     replica.sync()
     assert_sound(replica)
+
+
+@pytest.fixture
+def migrated(expendable_cluster, source):
+    with expendable_cluster.database() as db:
+        replica = Replica(db, source.path, "copy", kind="sqlite", config={"tables": {
+            "named": {"class": "append_only", "cursor": "rank", "deletes": "mirror"}}})
+        replica.migrate()
+        yield replica
+
+
+def test_appends_under_a_key_with_included_columns(migrated, source):
+    migrated.db.execute("ALTER TABLE copy.numbered DROP CONSTRAINT numbered_pkey, ADD mine int,"
+                        " ADD PRIMARY KEY (id) INCLUDE (at, mine)")
+    migrated.sync()
+    add_rows(source)
+    assert migrated.sync() == 3000
+    assert_sound(migrated)
+
+
+def test_a_trigger_on_the_quarantine_finds_the_rows_loaded_before(migrated, source):
+    source.execute("UPDATE numbered SET at = 'soon' WHERE id = -997")
+    migrated.db.execute("CREATE TABLE public.seen (n int)")
+    migrated.db.add_trigger(
+        "copy.pgsink_quarantine",
+        "INSERT INTO public.seen SELECT count(*) FROM copy.named WHERE k > ''", "AFTER INSERT")
+    migrated.sync()
+    assert migrated.db.column("TABLE public.seen") == [6000]
+
+
+def test_a_policy_finds_the_rows_loaded_before(migrated):
+    migrated.sync(tables=["bare"])
+    role = migrated.db.cluster.unique_name("role")
+    migrated.db.execute(f"""
+        CREATE ROLE {role}; GRANT USAGE ON SCHEMA copy TO {role};
+        GRANT SELECT ON copy.named TO {role};
+        ALTER TABLE copy.bare OWNER TO {role}, ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+        CREATE POLICY p ON copy.bare USING (EXISTS (SELECT FROM copy.named WHERE k > ''))""")
+    assert migrated.call("backfill", tables=["bare", "named"]) == 6000
+
+
+def test_few_or_unchanged_rows_take_no_new_pages(migrated, source):
+    migrated.sync()
+    pages = "SELECT pg_relation_size('copy.named') / 8192"
+    before = migrated.db.value(pages)
+    for number in range(10):
+        source.execute(f"""
+            REPLACE INTO named SELECT * FROM named WHERE k LIKE 'key 1%';
+            INSERT INTO named(k, a) VALUES ('large {number}', hex(zeroblob(150000)))""")
+        assert migrated.sync(quick=True) == 1
+    assert migrated.db.value(pages) <= before + 3

@@ -221,3 +221,12 @@ def test_a_value_too_long_for_an_index_is_the_rows_fault(db, sqlite):
     db.execute("CREATE INDEX ON apiary.t (v)")
     assert replica.sync() == 1
     assert [row.repaired for row in replica.quarantine()] == [False, False]
+
+
+def test_a_row_with_repaired_json_is_written_once(mirror, sqlite):
+    sqlite.execute("""CREATE TABLE t (id INTEGER PRIMARY KEY, name TEXT, doc JSON);
+                      INSERT INTO t VALUES (1, 'X', '"\\u0000"')""")
+    mirror.migrate()
+    mirror.add_trigger("t", "NEW.name = lower(NEW.name)")
+    assert mirror.sync() == 1
+    assert [entry.repaired for entry in mirror.quarantine()] == [True]

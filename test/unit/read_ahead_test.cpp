@@ -50,6 +50,15 @@ TEST(ReadAhead, HoldsOnlyTwoHugeBatches) {
       nullptr);
 }
 
+TEST(ReadAhead, HoldsOnlySomeTinyBatches) {
+  Counting counting{5000};
+  const auto consume = [&](Batch& batch) {
+    if (batch.facts[0].rowid == 0) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    EXPECT_LE(counting.filled, batch.facts[0].rowid + 100);
+  };
+  read_ahead(counting.source(), consume, nullptr);
+}
+
 TEST(ReadAhead, DoesAChoreWhenNothingIsWaiting) {
   Counting counting{3};
   Chores chores;
