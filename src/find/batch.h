@@ -68,6 +68,7 @@ struct alignas(kCacheLine) Batch {
   bool leaves_json = false;
   const std::vector<size_t>* compressed_columns = nullptr;  // set once a row may be compressed
   std::vector<std::pair<uint32_t, uint32_t>> unparsed;  // the rows and columns of JSON left as text
+  bool are_neighbours = false;                          // in the source
   Rows rows;
   std::vector<RowFacts> facts;
   std::vector<Block> blocks;  // those that ended within it

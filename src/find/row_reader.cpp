@@ -28,6 +28,7 @@ class alignas(kCacheLine) RowReader {
   // Returns whether more may follow.
   bool fill(Batch& batch) {
     batch.leaves_json &= selection_.may_leave_json && json_was_clean_;
+    batch.are_neighbours = !selection_.locators;
     bool more = true;
     while (more && batch.facts.size() < shape_.batch_size && batch.bytes() < kBatchBytes) {
       more = selection_.locators ? read_located(batch) : read_next(batch);

@@ -35,6 +35,8 @@ class ColumnType {
   // Two NULLs are the same too.
   bool same(RowView a, RowView b, size_t column) const {
     if (a.nulls[column] || b.nulls[column]) return a.nulls[column] == b.nulls[column];
+    if (type_.by_value && type_.length == sizeof(Datum))
+      return a.values[column] == b.values[column];
     return bytes(a.values[column]) == bytes(b.values[column]);
   }
   Datum copy(Datum value, Arena& arena) const;

@@ -127,11 +127,16 @@ void Applier::compare(Batch& batch) {
   for (uint32_t row = 0; row < batch.facts.size(); ++row) {
     if (!batch.facts[row].known_absent && !batch.facts[row].key_refused) sought.push_back(row);
   }
-  table_.look_up(batch.rows, sought, [&](uint32_t row, RowView stored) {
+  const TargetTable::Found found = [&](uint32_t row, RowView stored) {
     if (batch.compressed_columns != nullptr)
       uncompress_row(batch.rows, row, *batch.compressed_columns);
     compare_row(batch, row, stored);
-  });
+  };
+  if (batch.are_neighbours) {
+    table_.look_up_neighbours(batch.rows, sought, found);
+  } else {
+    table_.look_up(batch.rows, sought, found);
+  }
 }
 
 void Applier::compare_row(const Batch& batch, uint32_t row, RowView stored) {

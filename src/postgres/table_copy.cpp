@@ -31,6 +31,7 @@ class TableCopy {
         applier_(table, nullptr),
         batch_(table.type_oids()) {
     applier_.all_or_nothing = !dry_run;
+    batch_.are_neighbours = true;
   }
 
   Tally run(Snapshot& snapshot) {

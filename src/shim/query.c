@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "access/detoast.h"
+#include "access/htup_details.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
 #include "mb/pg_wchar.h"
@@ -18,6 +19,8 @@ typedef struct Receiver {
   const PgsinkQuery* query;
   MemoryContext row_memory;
   Oid* types;
+  Datum* values;
+
 } Receiver;
 
 static bool recodes(const PgsinkQuery* query, Oid type) {
@@ -29,12 +32,12 @@ static Datum incoming(const PgsinkQuery* query, Oid type, Datum value, bool is_n
   return CStringGetTextDatum(pgsink_to_server(TextDatumGetCString(value)));
 }
 
-static Datum outgoing(const PgsinkQuery* query, Form_pg_attribute attribute, Datum value) {
-  if (attribute->attlen != -1) return value;
-  if (recodes(query, attribute->atttypid)) {
-    return CStringGetTextDatum(pgsink_to_utf8(TextDatumGetCString(value)));
-  }
-  return PointerGetDatum(PG_DETOAST_DATUM_PACKED(value));
+static Datum outgoing(const PgsinkQuery* query, Oid type, Datum varlena) {
+  if (recodes(query, type))
+    return CStringGetTextDatum(pgsink_to_utf8(TextDatumGetCString(varlena)));
+  const char* stored = DatumGetPointer(varlena);
+  if (!VARATT_IS_COMPRESSED(stored) && !VARATT_IS_EXTERNAL(stored)) return varlena;
+  return PointerGetDatum(PG_DETOAST_DATUM_PACKED(varlena));
 }
 
 static bool receive_row(TupleTableSlot* slot, DestReceiver* self) {
@@ -46,18 +49,20 @@ static bool receive_row(TupleTableSlot* slot, DestReceiver* self) {
   slot_getallattrs(slot);
   MemoryContextReset(receiver->row_memory);
   MemoryContext previous = MemoryContextSwitchTo(receiver->row_memory);
-  Datum* values = palloc(sizeof(Datum) * description->natts);
   for (int i = 0; i < description->natts; ++i) {
-    values[i] = slot->tts_isnull[i]
-                    ? 0
-                    : outgoing(query, TupleDescAttr(description, i), slot->tts_values[i]);
+    Datum value = slot->tts_isnull[i] ? 0 : slot->tts_values[i];
+    if (value != 0 && TupleDescAttr(description, i)->attlen == -1) {
+      value = outgoing(query, receiver->types[i], value);
+    }
+    receiver->values[i] = value;
   }
   MemoryContextSwitchTo(previous);
-  return query->receiver(query->context, values, slot->tts_isnull, receiver->types);
+  return query->receiver(query->context, receiver->values, slot->tts_isnull, receiver->types);
 }
 
 static void start_receiver(DestReceiver* self, int operation, TupleDesc description) {
   Receiver* receiver = (Receiver*)self;
+  receiver->values = palloc(sizeof(Datum) * description->natts);
   receiver->types = palloc(sizeof(Oid) * description->natts);
   for (int i = 0; i < description->natts; ++i)
     receiver->types[i] = TupleDescAttr(description, i)->atttypid;

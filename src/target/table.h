@@ -46,6 +46,8 @@ class TargetTable {
   // Passes each stored row that has the key of a picked row, with that row's number.
   using Found = std::function<void(uint32_t, RowView)>;
   void look_up(const Rows& rows, Picks picks, const Found& receiver) const;
+  // The same, faster for rows that follow one another in the source.
+  void look_up_neighbours(const Rows& rows, Picks picks, const Found& receiver) const;
 
   // Passes the key columns of each unmarked row, and then the same again with text in UTF-8.
   enum class Which { All, Unsettled };

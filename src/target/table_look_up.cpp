@@ -23,12 +23,44 @@ std::string column_list(const TablePlan& plan) {
   return join(plan.columns, ", ", [](const ColumnPlan& column) { return quote_name(column.name); });
 }
 
+// Tells which picked row has a stored row's key: most often, the one after the last.
+class KeyFinder {
+ public:
+  KeyFinder(const Rows& rows, Picks picks, size_t key, const ColumnType& type)
+      : rows_(rows), picks_(picks), key_(key), type_(type) {}
+
+  const uint32_t* find(RowView stored) {
+    if (next_ < picks_.size() && type_.same(rows_[picks_[next_]], stored, key_))
+      return &picks_[next_++];
+    if (by_key_.empty()) {
+      for (size_t n = 0; n < picks_.size(); ++n) {
+        by_key_.emplace(type_.bytes(rows_[picks_[n]].values[key_]), n);
+      }
+    }
+    const auto found = by_key_.find(type_.bytes(stored.values[key_]));
+    if (found == by_key_.end()) return nullptr;
+    next_ = found->second + 1;
+    return &picks_[found->second];
+  }
+
+ private:
+  const Rows& rows_;
+  Picks picks_;
+  size_t key_;
+  const ColumnType& type_;
+  size_t next_ = 0;
+  std::unordered_map<std::string_view, size_t> by_key_;  // filled at the first miss
+};
+
 }  // namespace
 
 void TargetTable::look_up(const Rows& rows, Picks picks, const Found& receiver) const {
-  if (picks.empty() || look_up_range(rows, picks, receiver)) return;
-  if (picks.size() <= kFewRows || !can_scan_by_place()) return look_up_each(rows, picks, receiver);
-  look_up_each(rows, look_up_between(rows, picks, receiver), receiver);
+  if (!picks.empty() && !look_up_range(rows, picks, receiver)) look_up_each(rows, picks, receiver);
+}
+
+void TargetTable::look_up_neighbours(const Rows& rows, Picks picks, const Found& receiver) const {
+  if (picks.size() <= kFewRows || !can_scan_by_place()) return look_up(rows, picks, receiver);
+  look_up(rows, look_up_between(rows, picks, receiver), receiver);
 }
 
 bool TargetTable::can_scan_by_place() const {
@@ -43,8 +75,7 @@ bool TargetTable::can_scan_by_place() const {
 std::vector<uint32_t> TargetTable::look_up_between(const Rows& rows, Picks picks,
                                                    const Found& receiver) const {
   const size_t key = plan_.key[0];
-  std::unordered_map<std::string_view, uint32_t> by_key(picks.size());
-  for (const uint32_t pick : picks) by_key.emplace(type(key).bytes(rows[pick].values[key]), pick);
+  KeyFinder finder(rows, picks, key, type(key));
   std::vector<bool> found(rows.size());
   const auto place_of = [&](std::string_view parameter) {
     return fmt::format("(SELECT ctid FROM {} WHERE {} = {} AND {})", relation_.name, key_list(),
@@ -58,10 +89,10 @@ std::vector<uint32_t> TargetTable::look_up_between(const Rows& rows, Picks picks
       .integer(static_cast<int64_t>(picks.size() + picks.size() / 4))
       .run([&](RowView row) {
         require_types(row, rows);
-        const auto wanted = by_key.find(type(key).bytes(row.values[key]));
-        if (wanted == by_key.end()) return;
-        found[wanted->second] = true;
-        receiver(wanted->second, row);
+        const uint32_t* pick = finder.find(row);
+        if (pick == nullptr) return;
+        found[*pick] = true;
+        receiver(*pick, row);
       });
   std::vector<uint32_t> elsewhere;
   std::ranges::copy_if(picks, std::back_inserter(elsewhere),
@@ -70,8 +101,6 @@ std::vector<uint32_t> TargetTable::look_up_between(const Rows& rows, Picks picks
 }
 
 void TargetTable::look_up_each(const Rows& rows, Picks picks, const Found& receiver) const {
-  if (picks.empty()) return;
-
   std::vector<uint32_t> types = {type_oid(Type::Int8)};
   std::string same_key;
   for (const size_t column : plan_.key) {

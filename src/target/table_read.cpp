@@ -12,8 +12,14 @@ bool TargetTable::is_empty() const {
 
 int64_t TargetTable::count_unmarked() const {
   int64_t count = 0;
-  query(fmt::format("SELECT count(*) FROM {} WHERE {} AND", relation_.name, unmarked()))
-      .run([&](RowView row) { count = row.integer(0); });
+  // Planned afresh, and free to read the table in its own order.
+  host::as_role(host::session().user, [&] {
+    host::set("enable_seqscan", "on");
+    host::set("enable_bitmapscan", "on");
+    query(fmt::format("SELECT count(*) FROM {} WHERE {} AND", relation_.name, unmarked()))
+        .once()
+        .run([&](RowView row) { count = row.integer(0); });
+  });
   return count;
 }
 
