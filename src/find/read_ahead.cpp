@@ -10,7 +10,6 @@ namespace {
 
 // How far the reader may get ahead, so that a chore or a sync of the WAL seldom stops it.
 constexpr size_t kLongestLeadBytes = size_t{16} << 20;
-constexpr size_t kLongestLead = 64;  // in batches, since even a small one holds some memory
 constexpr size_t kLeadToCompressBytes = size_t{2} << 20;
 
 class Pipeline {
@@ -38,7 +37,8 @@ class Pipeline {
 
  private:
   bool is_too_far_ahead() const {
-    return lead_.size() >= kLongestLead || (lead_.size() > 1 && lead_bytes_ >= kLongestLeadBytes);
+    return lead_.size() >= source_.longest_lead ||
+           (lead_.size() > 1 && lead_bytes_ >= kLongestLeadBytes);
   }
 
   // Takes back the consumed batches, and waits for more while too far ahead. False once stopped.

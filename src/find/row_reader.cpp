@@ -171,7 +171,8 @@ ReadSummary read_rows(Snapshot& snapshot, const RowShape& shape, const Selection
   read_ahead(
       {.types = shape.type_oids,
        .fill = [&](Batch& batch) { return reader.fill(batch); },
-       .stop = [&] { snapshot.abandon(); }},
+       .stop = [&] { snapshot.abandon(); },
+       .longest_lead = selection.consumer_is_fast ? kLongLead : kShortLead},
       [&](Batch& batch) {
         reader.complete(batch);
         consume(batch);

@@ -40,6 +40,8 @@ struct Selection {
   bool describes_all = false;
   // To the consumer's thread. A row whose JSON then needs repair is applied twice.
   bool may_leave_json = false;
+  // If not, the reader stays close, since what it has read by `stop_at` must still be written.
+  bool consumer_is_fast = true;
 
   // Rows that are already in the target with these hashes are passed over.
   const RowHashes* unchanged = nullptr;

@@ -25,7 +25,8 @@ void TablePass::sweep() {
   const bool resumes = std::exchange(state_.loading, false);
   Selection selection{.takes_odd_keys = true,
                       .cuts_blocks = writes && !trusted_,
-                      .may_leave_json = table_.is_direct()};
+                      .may_leave_json = table_.is_direct(),
+                      .consumer_is_fast = table_.is_direct()};
   if (resumes) {
     selection.range.first = state_.last_rowid.value() + 1;
   } else {

@@ -5,9 +5,10 @@ import pytest
 
 @pytest.fixture(autouse=True)
 def two_tables(sqlite):
-    sqlite.execute("CREATE TABLE a (id INTEGER PRIMARY KEY, v TEXT);"
+    # As the wider one, a has its turn first.
+    sqlite.execute("CREATE TABLE a (id INTEGER PRIMARY KEY, v TEXT, w TEXT, x TEXT);"
                    "CREATE TABLE b (id INTEGER PRIMARY KEY, n INT, v TEXT);"
-                   "INSERT INTO a VALUES (1, 'one'); INSERT INTO b VALUES (1, 1, 'one')")
+                   "INSERT INTO a(id, v) VALUES (1, 'one'); INSERT INTO b VALUES (1, 1, 'one')")
 
 
 def test_a_retyped_state_column_is_an_error(mirror, db):
