@@ -46,6 +46,7 @@ class Pipeline {
     while (is_too_far_ahead() || !consumed_.is_empty()) {
       const std::optional<Batch*> batch = consumed_.pop();
       if (!batch) return false;
+      (*batch)->clear();  // now, since it may hold a huge row
       spare_.push_back(*batch);
       lead_bytes_ -= lead_.front();
       lead_.pop_front();
@@ -57,8 +58,6 @@ class Pipeline {
     if (spare_.empty()) spare_.push_back(&batches_.emplace_back(source_.types));
     Batch& batch = *spare_.back();
     spare_.pop_back();
-    batch.clear();
-    for (Batch* unused : spare_) unused->clear();  // any of them may hold a huge row
     batch.compresses = lead_bytes_ >= kLeadToCompressBytes;
     batch.leaves_json = lead_.size() <= 1 && !batch.compresses;
     const bool more = source_.fill(batch);

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <limits>
 
 #include "base/join.h"
 #include "base/quote.h"
@@ -35,8 +34,7 @@ std::optional<RowPosition> row_from_top(Snapshot& snapshot, const TablePlan& pla
       snapshot,
       fmt::format("SELECT {0}, {1} FROM {2} WHERE {1} <= ?1 ORDER BY {1} DESC LIMIT 1 OFFSET {3}",
                   key_sql(plan), quote_name(plan.source.rowid_name), table_sql(plan), skipped));
-  if (!row.bind(1, at_most.value_or(std::numeric_limits<int64_t>::max())).step())
-    return std::nullopt;
+  if (!row.bind(1, RowidSpan{.last = at_most}.highest()).step()) return std::nullopt;
   return RowPosition{row.column(static_cast<int>(plan.key.size())).integer, key_of(row, plan)};
 }
 

@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cstring>
 
 #include "base/hash.h"
 #include "base/join.h"
 #include "base/quote.h"
+#include "config/plan_lookup.h"
 #include "find/key.h"
 
 namespace pgsink {
@@ -48,10 +48,9 @@ std::string condition_sql(const TablePlan& plan, SourceRows::By by) {
 // Where the rowid has an alias among the planned columns.
 std::optional<size_t> rowid_place(const TablePlan& plan) {
   if (plan.source.rowid_name.empty()) return std::nullopt;
-  const auto alias =
-      std::ranges::find(plan.columns, plan.source.rowid_name, &ColumnPlan::source_name);
-  if (alias == plan.columns.end()) return std::nullopt;
-  return alias - plan.columns.begin();
+  return column_where(plan.columns, [&](const ColumnPlan& column) {
+    return column.source_name == plan.source.rowid_name;
+  });
 }
 
 bool selects_rowid(const TablePlan& plan) {
