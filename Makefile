@@ -7,8 +7,8 @@ BUILD ?= build
 # PGXS takes VERSION for the server's.
 RELEASE := $(shell sed -n 's/^  "version": "\(.*\)",/\1/p' META.json)
 
-SHIM_SOURCES = $(wildcard src/shim/*.c)
-CORE_SOURCES = $(filter-out src/cli/%,$(wildcard src/*/*.cpp))
+SHIM_SOURCES = $(sort $(shell find src -name '*.c'))
+CORE_SOURCES = $(filter-out src/cli/%,$(sort $(shell find src -name '*.cpp')))
 CORE_OBJS = $(CORE_SOURCES:%.cpp=$(BUILD)/%.o)
 OBJS = $(SHIM_SOURCES:%.c=$(BUILD)/%.o) $(CORE_OBJS)
 

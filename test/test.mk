@@ -79,7 +79,7 @@ bench:
 $(BENCH_PROGRAMS): %: %.o $(BUILD)/libpgsink.a
 	$(CXX) $^ $(CORE_LIBS) -o $@
 
-LINTED = $(wildcard src/*/*.[ch] src/*/*.cpp test/*/*.h test/*/*.cpp)
+LINTED = $(sort $(shell find src test -name '*.[ch]' -o -name '*.cpp'))
 PRODUCT_PYTHON = $(shell git ls-files '*.py' ':!test')
 
 lint: lint-quick $(patsubst %,$(BUILD)/%.tidy,$(filter-out %.h,$(LINTED)))

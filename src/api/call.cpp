@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "host/boundary.h"
+#include "store/server/boundary.h"
 
 namespace pgsink::api {
 

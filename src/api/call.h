@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "shim/core.h"
-#include "target/server.h"
+#include "sink/server.h"
+#include "store/server/shim/core.h"
 
 // The SQL functions, as the core sees them: text in, text out.
 namespace pgsink::api {

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "api/call.h"
-#include "postgres/slot.h"
+#include "source/postgres/slot.h"
 
 namespace pgsink::api {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 bool holds_position(const std::string& identity) {
   constexpr const char* kStateTable = "pgsink_sync_source";
   std::vector<std::string> schemas;
-  host::Query(
+  Query(
       "SELECT n.nspname::text FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
       " WHERE c.relname = $1::name AND c.relkind = 'r' AND pg_has_role(c.relowner, 'USAGE')")
       .text(kStateTable)
@@ -20,7 +20,7 @@ bool holds_position(const std::string& identity) {
   bool found = false;
   for (const std::string& schema : schemas) {
     try {
-      host::subtransaction([&] {
+      store().subtransaction([&] {
         const Relation state = Relation::find(schema, kStateTable, Intent::Read).value();
         found |= state
                      .query(fmt::format("SELECT FROM {} WHERE identity = $1 AND position <> ''",
@@ -39,22 +39,22 @@ bool holds_position(const std::string& identity) {
 }  // namespace
 
 void warn_of_dropped(const Arguments& /*arguments*/, Result& /*result*/) {
-  host::as_role(host::session().user, [] {
+  store().as_role(store().session().user, [] {
     std::map<std::string, std::string> identities;
-    host::Query(
+    Query(
         "SELECT object_name, objid FROM pg_event_trigger_dropped_objects()"
         " WHERE classid = 'pg_foreign_server'::regclass")
         .run([&](RowView row) {
-          identities[row.text(0)] = identity_of(static_cast<host::Oid>(row.integer(1)));
+          identities[row.text(0)] = identity_of(static_cast<Oid>(row.integer(1)));
         });
     for (const auto& [server, identity] : identities) {
       if (!holds_position(identity)) continue;
       const std::string slot = postgres::slot_name(identity);
-      host::warn({sqlstate::kWarning,
-                  fmt::format("server \"{}\" was not stopped, so slot and publication \"{}\" "
-                              "remain on its source, and retain WAL there",
-                              server, slot),
-                  "On the source, run " + postgres::removal_sql(slot)});
+      store().warn({sqlstate::kWarning,
+                    fmt::format("server \"{}\" was not stopped, so slot and publication \"{}\" "
+                                "remain on its source, and retain WAL there",
+                                server, slot),
+                    "On the source, run " + postgres::removal_sql(slot)});
     }
   });
 }

@@ -1,9 +1,9 @@
 #include "api/call.h"
-#include "follow/control.h"
-#include "follow/follower.h"
-#include "host/board.h"
-#include "host/boundary.h"
-#include "shim/follow.h"
+#include "run/control.h"
+#include "run/follower.h"
+#include "store/server/board.h"
+#include "store/server/boundary.h"
+#include "store/server/shim/follow.h"
 
 namespace pgsink::api {
 
@@ -12,8 +12,8 @@ void follow(const Arguments& arguments, Result& /*result*/) { start_following(ar
 void pause(const Arguments& arguments, Result& /*result*/) { stop_following(arguments.server()); }
 
 void run(const Arguments& arguments, Result& /*result*/) {
-  const host::Oid server = arguments.server().oid;
-  host::show_following(host::session().database, server, PGSINK_IN_SESSION);
+  const Oid server = arguments.server().oid;
+  host::show_following(store().session().database, server, PGSINK_IN_SESSION);
   Follower(server, Follower::Audience{arguments.list(1), arguments.flag(2)}).run();
 }
 

@@ -1,16 +1,16 @@
 #include "api/call.h"
-#include "config/configure.h"
-#include "pass/doctor.h"
-#include "pass/pass.h"
-#include "target/migration.h"
+#include "plan/configure.h"
+#include "run/doctor.h"
+#include "run/pass.h"
+#include "sink/migration.h"
 
 namespace pgsink::api {
 namespace {
 
-constexpr host::Oid kReadServerFiles = 4569;  // the role pg_read_server_files
+constexpr Oid kReadServerFiles = 4569;  // the role pg_read_server_files
 
 PassResult run_once(const Server& server, const PassRequest& request) {
-  return run_pass(server, *replicator_for(server), request);
+  return run_pass(server, *source_for(server), request);
 }
 
 }  // namespace
@@ -23,7 +23,7 @@ void sync(const Arguments& arguments, Result& result) {
     const PassResult pass = run_once(server, request);
     changed += pass.total(&Tally::written);
     if (!arguments.flag(3)) continue;
-    for (const TableResult& table : pass.tables) host::notice(summary(table));
+    for (const TableResult& table : pass.tables) store().notice(summary(table));
   }
   result.add({number(changed)});
 }
@@ -55,7 +55,7 @@ void stop(const Arguments& arguments, Result& /*result*/) { pgsink::stop(argumen
 void migrate(const Arguments& arguments, Result& result) {
   const Server server = arguments.server();
   server.as_owner([&] {
-    const Plan plan = replicator_for(server)->plan();
+    const Plan plan = source_for(server)->plan();
     plan.require_usable();
     const TablePlans tables = select_tables(plan, arguments.list(1));
     const bool dry_run = arguments.flag(2);
@@ -89,10 +89,11 @@ void configure(const Arguments& arguments, Result& /*result*/) {
   for (const Server& server : all_servers()) {
     if (server.name() == name) present = arguments.server().options;
   }
-  const host::Oid caller = host::session().user;
-  const std::string statement = configure_statement(name, arguments.required(1, "yaml"), present,
-                                                    host::has_rights_of(caller, kReadServerFiles));
-  if (!statement.empty()) host::Query(statement).once().run();
+  const Oid caller = store().session().user;
+  const std::string statement =
+      configure_statement(name, arguments.required(1, "yaml"), present,
+                          store().has_rights_of(caller, kReadServerFiles));
+  if (!statement.empty()) Query(statement).once().run();
 }
 
 }  // namespace pgsink::api

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "api/call.h"
-#include "host/board.h"
-#include "status/metrics.h"
+#include "run/metrics.h"
+#include "store/server/board.h"
 
 namespace pgsink::api {
 namespace {

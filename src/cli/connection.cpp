@@ -8,7 +8,7 @@
 
 #include "cli/output.h"
 #include "cli/signals.h"
-#include "config/spelling.h"
+#include "plan/spelling.h"
 
 namespace pgsink::cli {
 namespace {

@@ -4,11 +4,11 @@
 #include <filesystem>
 
 #include "base/quote.h"
-#include "catalog/entries.h"
 #include "cli/commands.h"
 #include "cli/job.h"
 #include "cli/output.h"
 #include "cli/server.h"
+#include "plan/catalog.h"
 
 namespace pgsink::cli {
 namespace {

@@ -8,9 +8,9 @@
 #include <fstream>
 
 #include "base/limits.h"
-#include "config/file.h"
-#include "config/names.h"
-#include "config/spelling.h"
+#include "plan/file.h"
+#include "plan/names.h"
+#include "plan/spelling.h"
 
 namespace pgsink::cli {
 namespace {

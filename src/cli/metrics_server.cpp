@@ -4,7 +4,7 @@
 #include <httplib.h>
 
 #include "cli/output.h"
-#include "status/metrics.h"
+#include "run/metrics.h"
 #include "values/ascii.h"
 
 namespace pgsink::cli {

@@ -1,8 +1,8 @@
-#include "config/config.h"
+#include "plan/config.h"
 
 #include <cstdlib>
 
-#include "config/configure.h"
+#include "plan/configure.h"
 #include "values/text.h"
 
 using namespace pgsink;

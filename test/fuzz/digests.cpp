@@ -1,7 +1,7 @@
 // Stored blocks and keys come back from a table that its owner can edit.
 #include "base/error.h"
-#include "find/blocks.h"
-#include "find/key.h"
+#include "rows/blocks.h"
+#include "rows/key.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace pgsink;

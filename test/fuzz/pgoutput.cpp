@@ -1,4 +1,4 @@
-#include "postgres/pgoutput.h"
+#include "source/postgres/pgoutput.h"
 
 #include <cstdlib>
 

@@ -1,4 +1,4 @@
-#include "find/blocks.h"
+#include "rows/blocks.h"
 
 #include <gtest/gtest.h>
 
@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "find/key.h"
+#include "rows/key.h"
 
 namespace pgsink {
 namespace {

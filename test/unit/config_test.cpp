@@ -1,9 +1,9 @@
-#include "config/config.h"
+#include "plan/config.h"
 
 #include <gmock/gmock.h>
 
 #include "base/limits.h"
-#include "config/times.h"
+#include "plan/times.h"
 
 namespace pgsink {
 namespace {

@@ -1,4 +1,4 @@
-#include "config/plan.h"
+#include "plan/plan.h"
 
 #include <gmock/gmock.h>
 
@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
-#include "config/names.h"
+#include "plan/names.h"
 #include "values/text.h"
 
 namespace pgsink {

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "postgres/pgoutput.h"
-#include "postgres/position.h"
-#include "postgres/shape.h"
+#include "source/postgres/pgoutput.h"
+#include "source/postgres/position.h"
+#include "source/postgres/shape.h"
 
 namespace pgsink::postgres {
 namespace {

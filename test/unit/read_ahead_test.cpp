@@ -1,4 +1,4 @@
-#include "find/read_ahead.h"
+#include "rows/read_ahead.h"
 
 #include <gmock/gmock.h>
 

@@ -3,9 +3,9 @@
 #include <random>
 
 #include "base/error.h"
-#include "scan/key.h"
-#include "scan/like.h"
-#include "scan/rowid_set.h"
+#include "fdw/key.h"
+#include "fdw/like.h"
+#include "fdw/rowid_set.h"
 
 namespace pgsink::scan {
 namespace {

@@ -1,10 +1,10 @@
-#include "follow/schedule.h"
+#include "source/sqlite/schedule.h"
 
 #include <gtest/gtest.h>
 
 #include <map>
 
-#include "follow/backoff.h"
+#include "base/backoff.h"
 
 namespace pgsink {
 namespace {

@@ -1,9 +1,9 @@
-#include "config/settings.h"
+#include "plan/settings.h"
 
 #include <gmock/gmock.h>
 
 #include "base/error.h"
-#include "config/configure.h"
+#include "plan/configure.h"
 
 namespace pgsink {
 namespace {

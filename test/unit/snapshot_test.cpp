@@ -1,15 +1,15 @@
 // The reading side of a pass, on real files, so that the sanitizers see it and its threads.
-#include "sqlite/snapshot.h"
+#include "source/sqlite/snapshot.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>
 
 #include <filesystem>
 
-#include "find/key.h"
-#include "find/lineage.h"
-#include "find/row_reader.h"
-#include "sqlite/reflect.h"
+#include "rows/key.h"
+#include "source/sqlite/lineage.h"
+#include "source/sqlite/reflect.h"
+#include "source/sqlite/row_reader.h"
 
 namespace pgsink {
 namespace {

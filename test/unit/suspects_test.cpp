@@ -1,8 +1,8 @@
-#include "find/suspects.h"
+#include "source/sqlite/suspects.h"
 
 #include <gmock/gmock.h>
 
-#include "find/key.h"
+#include "rows/key.h"
 
 namespace pgsink {
 namespace {

@@ -1,4 +1,4 @@
-#include "pass/verdict.h"
+#include "sink/verdict.h"
 
 #include <gmock/gmock.h>
 

@@ -1,0 +1,206 @@
+#include "fdw/cursor.h"
+
+#include <span>
+
+#include "fdw/foreign_table.h"
+#include "store/server/boundary.h"
+
+namespace pgsink::scan {
+namespace {
+
+ScanRequest planned_request(const PgsinkScanSetup& setup) {
+  const PgsinkScanPlan& plan = setup.plan;
+  ScanRequest request = request_for(setup.table);
+  request.returned = static_cast<size_t>(plan.returned);
+  request.rows_wanted = static_cast<size_t>(plan.rows_wanted);
+  request.refused_is_null |= plan.tolerant;
+  const Ordering order{static_cast<size_t>(plan.order_column), plan.descending, plan.nulls_first};
+  if (plan.top_rows > 0) {
+    request.top = {order, static_cast<size_t>(plan.top_rows)};
+  } else if (plan.order_column >= 0) {
+    request.order = order;
+  }
+  return request;
+}
+
+// As against running out of memory, being cancelled and the like.
+bool is_about_the_value(const Error& error) {
+  return error.sqlstate.starts_with("22") || error.sqlstate.starts_with("23");
+}
+
+}  // namespace
+
+Cursor::Cursor(const PgsinkScanSetup& setup)
+    : scope_(StatementScope::of({setup.snapshot, setup.statement_start})),
+      request_(planned_request(setup)),
+      source_(scope_->source(request_.server.database)),
+      tolerant_(setup.plan.tolerant),
+      group_memory_(setup.group_memory),
+      own_row_(std::vector<uint32_t>(std::max<size_t>(request_.returned, setup.output_count))) {
+  for (size_t column = 0; column < request_.returned; ++column) {
+    types_.emplace_back(setup.table.columns[column].type);
+    if (types_.back().needs_adapting()) adapted_columns_.push_back(column);
+  }
+  for (const PgsinkOutput& output : std::span(setup.outputs, setup.output_count)) {
+    outputs_.push_back({output.kind, static_cast<size_t>(output.column)});
+  }
+  if (!outputs_.empty()) aggregation_.emplace(request_, outputs_);
+  if (setup.plan.is_large) source_.expect_large_scan();
+}
+
+TableScan& Cursor::scan() { return scan_ ? *scan_ : scan_.emplace(source_, request_); }
+
+Filters Cursor::import_filters(const PgsinkConditions& conditions, Arena& arena) const {
+  Filters filters;
+  for (const PgsinkCondition& condition : std::span(conditions.items, conditions.count)) {
+    std::vector<Key> keys;
+    for (const Datum value : std::span(condition.values, condition.value_count)) {
+      Key& key = keys.emplace_back(key_of(value, type_for_oid(condition.value_type)));
+      if (!key.bytes.empty()) key.bytes = varlena_payload(varlena_datum(key.bytes, arena));
+    }
+    add_condition(filters, request_, condition.column, {condition.test, std::move(keys)});
+  }
+  return filters;
+}
+
+void Cursor::start(const PgsinkConditions& conditions) {
+  if (scan_) scan_->stop();
+  filter_bytes_.reset();
+  filters_ = import_filters(conditions, filter_bytes_);
+  never_ = conditions.never;
+  started_ = overflowed_ = false;
+  row_count_ = next_row_ = 0;
+}
+
+std::optional<RowView> Cursor::next() {
+  while (next_row_ == row_count_) {
+    if (!(started_ ? fetch() : fetch_first())) return std::nullopt;
+  }
+  if (batch_ != nullptr && batch_->first_repair && batch_->first_repair->row == next_row_) {
+    warn_of_repair(*batch_->first_repair);
+  }
+  const RowView row = (*rows_)[next_row_++];
+  return adapted_columns_.empty() ? row : adapt(row);
+}
+
+// A writer that starts on an idle file voids the snapshot, which matters only once it has been
+// seen.
+bool Cursor::fetch_first() {
+  for (;;) {
+    try {
+      if (!counts_all_rows() && !never_) scan().start(filters_);
+      bool found = fetch();
+      while (found && row_count_ == 0) found = fetch();
+      if (!never_) source_.mark_seen();
+      return found;
+    } catch (const SourceChanged&) {
+      if (!source_.may_reopen()) throw;
+      started_ = false;
+      scan_.reset();
+      source_.close();
+    }
+  }
+}
+
+bool Cursor::fetch() {
+  row_count_ = next_row_ = 0;
+  const bool found = aggregation_ ? fetch_groups() : fetch_rows();
+  started_ = true;
+  return found;
+}
+
+const ScanBatch* Cursor::next_batch() { return never_ ? nullptr : scan_->next(); }
+
+bool Cursor::fetch_rows() {
+  batch_ = next_batch();
+  if (batch_ == nullptr) return false;
+  rows_ = &batch_->rows;
+  row_count_ = batch_->size();
+  return true;
+}
+
+bool Cursor::counts_all_rows() const {
+  return outputs_.size() == 1 && outputs_[0].kind == SCAN_COUNT_ROWS && filters_.empty() && !never_;
+}
+
+bool Cursor::fetch_groups() {
+  if (started_) return false;
+  if (counts_all_rows()) {
+    own_row_.clear();
+    own_row_.set(own_row_.add(), 0, static_cast<Datum>(scan().count()));
+    rows_ = &own_row_;
+  } else if (aggregate()) {
+    rows_ = &aggregation_->finish();
+  } else {
+    overflowed_ = true;
+    scan_->stop();
+    aggregation_->start();
+    return false;
+  }
+  row_count_ = rows_->size();
+  return true;
+}
+
+// False if the groups do not fit in memory.
+bool Cursor::aggregate() {
+  aggregation_->start();
+  while (const ScanBatch* batch = next_batch()) {
+    if (batch->first_repair) warn_of_repair(*batch->first_repair);
+    for (size_t row = 0; row < batch->size(); ++row) aggregation_->add(batch->rows[row]);
+    if (aggregation_->bytes() > group_memory_) return false;
+    store().check_interrupts();
+  }
+  return true;
+}
+
+void Cursor::warn_of_repair(const ValueProblem& repair) {
+  if (tolerant_ || !scope_->take_warning()) return;
+  const auto& [row, column, what] = repair;
+  store().warn({sqlstate::kWarning, scan_->locate(row, column) + ": " + what + ", and was repaired",
+                "Redeclare the column as bytea to read what is stored.",
+                "Only the first repair of a statement is reported."});
+}
+
+RowView Cursor::adapt(RowView row) {
+  own_row_.clear();
+  own_row_.add();
+  for (size_t column = 0; column < request_.returned; ++column) {
+    own_row_.set(0, column, row.values[column], row.nulls[column]);
+  }
+  for (const size_t column : adapted_columns_) adapt_value(column);
+  return own_row_[0];
+}
+
+void Cursor::adapt_value(size_t column) {
+  const auto adapt = [this, column] {
+    const bool is_null = own_row_[0].is_null(column);
+    const Datum value = types_[column].adapt(own_row_[0].values[column], is_null, own_row_.arena);
+    own_row_.set(0, column, value, is_null);
+  };
+  try {
+    request_.refused_is_null ? store().subtransaction(adapt) : adapt();
+  } catch (const StoreError& error) {
+    if (!is_about_the_value(error)) throw;
+    if (!request_.refused_is_null) {
+      Error located = scan_->refusal({next_row_ - 1, column, error.message});
+      located.sqlstate = error.sqlstate;
+      throw located;
+    }
+    own_row_.set(0, column, 0, true);
+  }
+}
+
+PgsinkScanReport Cursor::report(const PgsinkConditions& conditions) {
+  source_.mark_seen();
+  if (scan_) scan_->stop();
+  Arena bytes;
+  const Filters filters = import_filters(conditions, bytes);
+  queries_ = filters.empty() && counts_all_rows() ? std::vector{scan().count_query()}
+                                                  : scan().describe(filters);
+  query_pointers_.clear();
+  for (const std::string& query : queries_) query_pointers_.push_back(query.c_str());
+  return {static_cast<int>(queries_.size()), query_pointers_.data(), scan_->pages(),
+          scan_->threads()};
+}
+
+}  // namespace pgsink::scan

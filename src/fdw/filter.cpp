@@ -1,0 +1,110 @@
+#include "fdw/filter.h"
+
+#include <algorithm>
+
+#include "values/convert.h"
+#include "values/text.h"
+
+namespace pgsink::scan {
+
+Condition::Condition(ScanTest test, std::vector<Key> keys, bool or_null)
+    : test_(test), keys_(std::move(keys)), or_null_(or_null) {
+  std::sort(keys_.begin(), keys_.end());
+  keys_.erase(std::unique(keys_.begin(), keys_.end()), keys_.end());
+  if (scan_test_is_like(test)) pattern_.emplace(keys_.front().bytes);
+}
+
+bool Condition::holds(const Key& key) const {
+  switch (test_) {
+    case SCAN_EQUAL:
+      return keys_.size() == 1 ? key == keys_[0]
+                               : std::binary_search(keys_.begin(), keys_.end(), key);
+    case SCAN_NOT_EQUAL:
+      return !std::binary_search(keys_.begin(), keys_.end(), key);
+    case SCAN_LESS:
+      return key < keys_[0];
+    case SCAN_LESS_EQUAL:
+      return key <= keys_[0];
+    case SCAN_GREATER:
+      return key > keys_[0];
+    case SCAN_GREATER_EQUAL:
+      return key >= keys_[0];
+    case SCAN_LIKE:
+      return pattern_->matches(key.bytes);
+    case SCAN_NOT_LIKE:
+      return !pattern_->matches(key.bytes);
+    case SCAN_IS_NULL:
+    case SCAN_NOT_NULL:
+      break;
+  }
+  return test_ == SCAN_NOT_NULL;
+}
+
+// A repair replaces only bytes that no valid text matches, but may change how many characters
+// there are and how they sort.
+bool Condition::ignores_repairs() const {
+  if (scan_test_orders(test_)) return false;
+  return std::ranges::none_of(keys_, [this](const Key& key) {
+    return key.bytes.find(kReplacement) != std::string_view::npos ||
+           (pattern_ && key.bytes.find('_') != std::string_view::npos);
+  });
+}
+
+bool ColumnFilter::keeps(const RawValue& value) const {
+  const auto all_hold = [this](const Key& key) {
+    return std::all_of(conditions.begin(), conditions.end(),
+                       [&key](const Condition& condition) { return condition.holds(key); });
+  };
+  if (type == Type::Text && value.storage == Storage::Text &&
+      (ignores_repairs || is_clean_text(value.bytes))) {
+    return all_hold({0, value.bytes});
+  }
+  Arena arena;
+  const Converted converted = convert(value, type, arena);
+  if (converted.outcome == Outcome::Refused && !refused_is_null) return true;
+  return converted.is_null ? keeps_null() : all_hold(key_of(converted.datum, type));
+}
+
+bool ColumnFilter::keeps_null() const {
+  return std::all_of(conditions.begin(), conditions.end(),
+                     [](const Condition& condition) { return condition.holds_for_null(); });
+}
+
+const Condition* ColumnFilter::find(ScanTest test) const {
+  for (const Condition& condition : conditions) {
+    if (condition.test() == test) return &condition;
+  }
+  return nullptr;
+}
+
+NumberBounds ColumnFilter::bounds() const {
+  NumberBounds bounds;
+  for (const Condition& condition : conditions) {
+    if (condition.keys().empty()) continue;
+    const ScanTest test = condition.test();
+    if (test == SCAN_EQUAL || test == SCAN_GREATER || test == SCAN_GREATER_EQUAL) {
+      bounds.low = std::max(bounds.low, condition.keys().front().number);
+    }
+    if (test == SCAN_EQUAL || test == SCAN_LESS || test == SCAN_LESS_EQUAL) {
+      bounds.high = std::min(bounds.high, condition.keys().back().number);
+    }
+  }
+  return bounds;
+}
+
+void add_condition(Filters& filters, const ScanRequest& request, size_t column,
+                   Condition condition) {
+  auto filter = std::find_if(filters.begin(), filters.end(), [column](const ColumnFilter& other) {
+    return other.column == column;
+  });
+  if (filter == filters.end()) {
+    // A pattern is what long values are tested with, and a row that fails earlier spares reading
+    // one.
+    const auto place = condition.pattern() ? filters.end() : filters.begin();
+    filter = filters.insert(place, {column, request.columns[column].type, request.refused_is_null});
+  }
+  filter->ignores_repairs &= condition.ignores_repairs();
+  filter->conditions.push_back(std::move(condition));
+}
+
+}  // namespace pgsink::scan

@@ -1,0 +1,98 @@
+#include "fdw/import.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/join.h"
+#include "base/quote.h"
+#include "plan/mistakes.h"
+#include "sink/column_type.h"
+#include "source/sqlite/reflect.h"
+
+namespace pgsink::scan {
+namespace {
+
+// The import's own options are those that a foreign table takes, and are given to each.
+void check_request(const ImportRequest& request) {
+  if (request.remote_schema != "main" && request.remote_schema != "public") {
+    throw Error(sqlstate::kSchemaNotFound,
+                fmt::format(R"(a SQLite file has no schema "{}")", request.remote_schema),
+                "Write IMPORT FOREIGN SCHEMA main.");
+  }
+  for (const auto& [name, value] : request.options) {
+    if (name == "on_error") continue;
+    throw Error(sqlstate::kInvalidOptionName, fmt::format(R"(invalid option "{}")", name),
+                "The only option of IMPORT FOREIGN SCHEMA is on_error.");
+  }
+}
+
+// PostgreSQL folds an unquoted name, and SQLite ignores case.
+const std::string* listed_as(const ImportRequest& request, const std::string& name,
+                             const std::string& source_name) {
+  const auto found =
+      std::find_if(request.listed.begin(), request.listed.end(), [&](const auto& listed) {
+        return same_name(listed, name) || same_name(listed, source_name);
+      });
+  return found == request.listed.end() ? nullptr : &*found;
+}
+
+void warn_of_missing(const ImportRequest& request, const SourceSchema& schema,
+                     const std::vector<ImportPlan>& plans) {
+  for (const SourceTable& table : schema.tables) {
+    const bool is_listed = listed_as(request, table.name, table.name) != nullptr;
+    if (table.unreadable.empty() || is_listed != request.only_listed) continue;
+    store().warn({sqlstate::kWarning, fmt::format(R"(skipped "{}", which cannot be read: {})",
+                                                  table.name, table.unreadable)});
+  }
+  for (const std::string& listed : request.listed) {
+    const auto is_named = [&listed](const ImportPlan& plan) { return plan.name == listed; };
+    if (schema.find(listed) != nullptr || std::any_of(plans.begin(), plans.end(), is_named)) {
+      continue;
+    }
+    store().warn({sqlstate::kWarning, fmt::format(R"(the file has no table "{}")", listed)});
+  }
+}
+
+std::string create_statement(const Settings& settings, const ImportRequest& request,
+                             const ImportPlan& plan, const std::string& name) {
+  const std::string columns = join(plan.columns, ", ", column_definition);
+  std::string options = "table " + quote_literal(plan.source_name);
+  for (const auto& [key, value] : request.options) {
+    options += ", " + key + " " + quote_literal(value);
+  }
+  return fmt::format("CREATE FOREIGN TABLE {} ({}) SERVER {} OPTIONS ({})", quote_name(name),
+                     columns, quote_name(settings.server), options);
+}
+
+}  // namespace
+
+// No NOT NULL: a value that SQLite counts as present can convert to NULL, and the planner would
+// trust the constraint. The type is parsed because it can be a user's text.
+std::string column_definition(const ColumnPlan& column) {
+  std::string definition = quote_name(column.name) + " " + ColumnType::parse(column.type).name();
+  if (column.name == column.source_name) return definition;
+  return definition + " OPTIONS (column_name " + quote_literal(column.source_name) + ")";
+}
+
+std::vector<std::string> import_statements(const Settings& settings, const ImportRequest& request) {
+  check_request(request);
+  const auto schema = [&settings] {
+    Snapshot snapshot(settings.database);
+    return reflect(snapshot);
+  }();
+  const auto [plans, findings] = make_import_plans(settings, *schema);
+  throw_errors(findings, sqlstate::kNotInPrerequisiteState, "the config");
+  warn_of_missing(request, *schema, plans);
+  std::vector<std::string> statements;
+  for (const ImportPlan& plan : plans) {
+    // PostgreSQL applies the list again, to the names that these statements create.
+    const std::string* listed = listed_as(request, plan.name, plan.source_name);
+    if ((listed != nullptr) != request.only_listed) continue;
+    statements.push_back(
+        create_statement(settings, request, plan, listed != nullptr ? *listed : plan.name));
+  }
+  return statements;
+}
+
+}  // namespace pgsink::scan

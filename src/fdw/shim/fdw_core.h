@@ -1,0 +1,143 @@
+// The wrapper's way into the core, on the terms of core.h.
+#pragma once
+
+#include "fdw/operations.h"
+#include "store/server/shim/core.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct PgsinkServer {
+  const char* name;
+  PgsinkOptions options;
+} PgsinkServer;
+
+typedef struct PgsinkForeignColumn {
+  const char* name;
+  PgsinkOptions options;
+  PgsinkType type;
+} PgsinkForeignColumn;
+
+// A foreign table with the columns that one call concerns, which other arguments count from 0.
+typedef struct PgsinkForeignTable {
+  PgsinkServer server;
+  const char* name;
+  PgsinkOptions options;
+  int column_count;
+  const PgsinkForeignColumn* columns;
+} PgsinkForeignTable;
+
+// ---- Planning
+
+typedef struct PgsinkColumnSurvey {
+  ScanLookup lookup;
+  bool probes_values;     // a search for one value is quick enough to repeat for each row of a join
+  bool probes_ranges;     // likewise for any other test
+  double rows_per_value;  // of an indexed bigint or string; 0 if unknown
+  int64_t least;          // of such a bigint
+  int64_t greatest;
+} PgsinkColumnSurvey;
+
+typedef struct PgsinkSurvey {
+  double rows;
+  bool rows_are_guessed;
+  PgsinkColumnSurvey* columns;  // the caller makes room for every column
+} PgsinkSurvey;
+
+bool pgsink_core_survey(const PgsinkForeignTable* table, PgsinkSurvey* result, PgsinkError* error);
+
+// ScanRequest says what these mean.
+typedef struct PgsinkScanPlan {
+  int returned;
+  int order_column;  // -1 for none
+  bool descending;
+  bool nulls_first;
+  int top_rows;  // 0 if the order is binding
+  int rows_wanted;
+  bool is_large;
+  bool tolerant;  // refused values are NULL and nothing is warned of, whatever the options say
+} PgsinkScanPlan;
+
+typedef struct PgsinkOutput {
+  ScanOutput kind;
+  int column;
+} PgsinkOutput;
+
+// ---- Scanning
+
+typedef struct PgsinkScanSetup {
+  PgsinkForeignTable table;
+  PgsinkScanPlan plan;
+  int output_count;  // with any, the scan returns groups instead of rows
+  const PgsinkOutput* outputs;
+  size_t group_memory;
+  const void* snapshot;  // these two identify the statement
+  int64_t statement_start;
+} PgsinkScanSetup;
+
+typedef struct PgsinkCondition {
+  int column;
+  ScanTest test;
+  uint32_t value_type;
+  int value_count;
+  const uintptr_t* values;  // none is NULL or in TOAST storage
+} PgsinkCondition;
+
+typedef struct PgsinkConditions {
+  int count;
+  PgsinkCondition* items;
+  bool never;  // one more, which no row passes
+} PgsinkConditions;
+
+typedef struct PgsinkScanRow {
+  bool found;
+  bool overflowed;  // the groups need more than group_memory, and none has been returned
+  const uintptr_t* values;
+  const bool* nulls;
+} PgsinkScanRow;
+
+typedef struct PgsinkScanReport {
+  int query_count;
+  const char* const* queries;  // the last one returns the rows
+  uint64_t pages;
+  int threads;
+} PgsinkScanReport;
+
+typedef struct PgsinkScan PgsinkScan;
+
+// Opens no file yet.
+bool pgsink_core_scan_create(const PgsinkScanSetup* setup, PgsinkScan** scan, PgsinkError* error);
+// Lets go of the file. Later calls fail.
+void pgsink_core_scan_close(PgsinkScan* scan);
+void pgsink_core_scan_destroy(PgsinkScan* scan);
+
+// Starts, or starts over. The conditions are copied.
+bool pgsink_core_scan_start(PgsinkScan* scan, const PgsinkConditions* conditions,
+                            PgsinkError* error);
+
+// The row lasts until the next call.
+bool pgsink_core_scan_next(PgsinkScan* scan, PgsinkScanRow* row, PgsinkError* error);
+
+// The report lasts as long as the scan.
+bool pgsink_core_scan_report(PgsinkScan* scan, const PgsinkConditions* conditions,
+                             PgsinkScanReport* report, PgsinkError* error);
+
+// ---- IMPORT FOREIGN SCHEMA
+
+typedef struct PgsinkImport {
+  PgsinkServer server;
+  const char* remote_schema;
+  PgsinkOptions options;
+  bool only_listed;  // LIMIT TO, as against EXCEPT or neither
+  int listed_count;
+  const char* const* listed;
+} PgsinkImport;
+
+// CREATE FOREIGN TABLE statements, which last until the next call.
+bool pgsink_core_import(const PgsinkImport* import, int* count, const char* const** statements,
+                        PgsinkError* error);
+
+#ifdef __cplusplus
+}
+#endif

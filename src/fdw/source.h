@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "source/sqlite/snapshot.h"
+
+namespace pgsink::scan {
+
+// One file as one statement sees it. It is opened when first read.
+class Source {
+ public:
+  explicit Source(std::string path) : path_(std::move(path)) {}
+
+  // A second connection can join a snapshot only as it begins.
+  void expect_large_scan() { wants_twin_ = true; }
+
+  Snapshot& snapshot();
+
+  // Null if there is none, or another scan has it.
+  Snapshot* borrow_twin();
+  void return_twin() { twin_is_lent_ = false; }
+
+  // Until the statement has seen something of it, the file can be read anew.
+  void mark_seen() { seen_ = true; }
+  bool may_reopen() { return !seen_ && ++reopenings_ <= kMostReopenings; }
+  void close() { snapshot_.reset(); }
+
+ private:
+  static constexpr int kMostReopenings = 5;
+
+  std::string path_;
+  std::unique_ptr<Snapshot> snapshot_;
+  bool wants_twin_ = false;
+  bool twin_is_lent_ = false;
+  bool seen_ = false;
+  int reopenings_ = 0;
+};
+
+// What the scans of one statement share. It closes its files when the last of them ends.
+class StatementScope {
+ public:
+  // Scans share a scope exactly where local tables would share a view of the data: when they run
+  // under the same PostgreSQL snapshot, for the same client statement.
+  using Id = std::pair<const void*, int64_t>;
+  static std::shared_ptr<StatementScope> of(Id id);
+
+  Source& source(const std::string& path);
+
+  // True only the first time.
+  bool take_warning() { return !std::exchange(warned_, true); }
+
+ private:
+  std::map<std::string, Source> sources_;
+  bool warned_ = false;
+};
+
+}  // namespace pgsink::scan

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <vector>
+
+#include "fdw/request.h"
+#include "fdw/shim/fdw_core.h"
+#include "fdw/table.h"
+
+namespace pgsink::scan {
+
+// What the planner needs to know. It may be out of date: a scan looks again.
+struct Survey {
+  RowEstimate size;
+  std::vector<PgsinkColumnSurvey> columns;  // those of the request
+};
+
+Survey survey(const ScanRequest& request);
+
+}  // namespace pgsink::scan

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "plan/settings.h"
+
+namespace pgsink {
+
+// The CREATE SERVER or ALTER SERVER that makes `server` match a whole pgsink.yaml. `present` is
+// its options, or nothing if it does not exist. Empty when it matches already. Throws one Error
+// that lists every mistake. target.dsn is neither expanded nor repeated anywhere.
+std::string configure_statement(const std::string& server, std::string_view yaml,
+                                const std::optional<Options>& present, bool may_read_files);
+
+}  // namespace pgsink

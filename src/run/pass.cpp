@@ -1,0 +1,139 @@
+#include "run/pass.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/quote.h"
+#include "sink/archive.h"
+#include "store/server/board.h"
+#include "store/server/follow.h"
+
+namespace pgsink {
+namespace {
+
+// A trigger on a target table could call us again.
+class OnlyPass {
+ public:
+  OnlyPass() {
+    if (std::exchange(running, true)) {
+      throw Error(sqlstate::kNotInPrerequisiteState, "a pass cannot start inside another pass",
+                  "Do not call pgsink's functions from a trigger on a table that it writes.");
+    }
+  }
+  ~OnlyPass() {
+    running = false;
+    store().clear_progress();
+  }
+  OnlyPass(const OnlyPass&) = delete;
+  OnlyPass& operator=(const OnlyPass&) = delete;
+
+ private:
+  static inline bool running = false;
+};
+
+void record(const Target& target, SourceState& state, const PassRequest& request,
+            const PassResult& result, Instant started) {
+  state.halt = Halt::None;
+  state.last_error.clear();
+  if (!result.unfinished && !request.tables) state.last_pass_at = started;
+  state.last_pass_microseconds = result.elapsed.count();
+  state.last_pass_rows = result.total(&Tally::written);
+  state.passes_total += 1;
+  state.rows_written_total += state.last_pass_rows;
+  state.rows_quarantined_total += result.total(&Tally::quarantined);
+  write_source_state(target, state);
+}
+
+std::string quarantine_note(int64_t count) {
+  return count > 0 ? fmt::format(", {} quarantined", count) : "";
+}
+
+}  // namespace
+
+void require_not_stopped(const Server& server, const SourceState& state) {
+  if (state.halt != Halt::Stopped) return;
+  throw Error(sqlstate::kNotInPrerequisiteState,
+              fmt::format("server \"{}\" is stopped until pgsink_reload", server.name()),
+              fmt::format("Run SELECT pgsink_reload({}).", quote_literal(server.name())));
+}
+
+PassResult run_pass(const Target& target, SourceState& state, Source& source,
+                    const PassRequest& request) {
+  const OnlyPass only;
+  if (!request.dry_run) require_not_stopped(target.server(), state);
+  const Instant started = current_instant();
+  const Clock::time_point start = Clock::now();
+  if (std::exchange(source.passes_known, state.passes_total + 1) != state.passes_total) {
+    source.forget_target();
+  }
+  PassResult result = source.pass(target, state, request);
+  result.elapsed = std::chrono::duration_cast<std::chrono::microseconds>(Clock::now() - start);
+  if (!request.dry_run) record(target, state, request, result, started);
+  return result;
+}
+
+PassResult run_pass(const Server& server, Source& source, const PassRequest& request) {
+  PassResult result;
+  server.as_owner([&] {
+    source.prepare(request);
+    const Target target(server, request.dry_run ? Intent::Read : Intent::Write);
+    // A dry run also takes its turn, or a follower's newer rows would show as differences.
+    const bool only_reads =
+        request.dry_run && (store().session().read_only || !read_source_state(target));
+    SourceState state =
+        only_reads ? read_source_state(target).value_or(SourceState()) : lock_source_state(target);
+    result = run_pass(target, state, source, request);
+  });
+  return result;
+}
+
+PassResult reload(const Server& server, const std::optional<std::string>& archive_as,
+                  bool overwrite) {
+  PassResult result;
+  server.as_owner([&] {
+    const PassRequest request{.depth = Depth::Sweep,
+                              .reload = overwrite ? Reload::Overwriting : Reload::KeepingArchive};
+    const std::unique_ptr<Source> source = source_for(server);
+    source->prepare(request);
+    const Target target(server, Intent::Write);
+    SourceState state = lock_source_state(target);
+    if (archive_as) archive_rows(target, source->plan(), *archive_as);
+    source->release(target, state);
+    state.halt = Halt::None;
+    result = run_pass(target, state, *source, request);
+    host::wake_followers_at_commit();
+  });
+  return result;
+}
+
+void stop(const Server& server) {
+  server.as_owner([&] {
+    const Target target(server, Intent::Write);
+    SourceState state = lock_source_state(target);
+    source_for(server)->release(target, state);
+    state.halt = Halt::Stopped;
+    state.followed_by.clear();
+    write_source_state(target, state);
+    host::wake_followers_at_commit();
+  });
+}
+
+std::string summary(const PassResult& result) {
+  const int64_t rows = result.total(&Tally::written);
+  const int64_t quarantined = result.total(&Tally::quarantined);
+  const int64_t tables = std::ranges::count_if(
+      result.tables, [](const TableResult& table) { return table.tally.written > 0; });
+  const std::string changes =
+      rows + quarantined == 0
+          ? "no changes"
+          : fmt::format("{} rows across {} table(s){}", rows, tables, quarantine_note(quarantined));
+  return fmt::format("{} ({:.1f} ms)", changes, static_cast<double>(result.elapsed.count()) / 1000);
+}
+
+std::string summary(const TableResult& result) {
+  return fmt::format("{}: {} rows{}", result.table, result.tally.written,
+                     quarantine_note(result.tally.quarantined));
+}
+
+}  // namespace pgsink

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "run/sources.h"
+
+namespace pgsink {
+
+// One pass in the current transaction, as the server's owner, with its record in the status.
+PassResult run_pass(const Server& server, Source& source, const PassRequest& request);
+
+// The same for a caller that is the owner already, and holds `state`.
+PassResult run_pass(const Target& target, SourceState& state, Source& source,
+                    const PassRequest& request);
+
+// Accepts the source as it is now. `archive_as` first moves the rows so far to that instance.
+PassResult reload(const Server& server, const std::optional<std::string>& archive_as,
+                  bool overwrite);
+
+// Refuses passes until a reload.
+void stop(const Server& server);
+void require_not_stopped(const Server& server, const SourceState& state);
+
+// In the Go pgsink's words: "12 rows across 3 table(s), 1 quarantined (4.0 ms)".
+std::string summary(const PassResult& result);
+std::string summary(const TableResult& result);
+
+}  // namespace pgsink

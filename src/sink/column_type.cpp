@@ -1,0 +1,47 @@
+#include "sink/column_type.h"
+
+#include "store/server/boundary.h"
+
+namespace pgsink {
+
+ColumnType::ColumnType(const PgsinkType& type) : type_(type), form_(type_for_oid(type.base_oid)) {
+  const bool utf8 = store().session().utf8;
+  if (form_ == Type::Jsonb && !utf8) form_ = Type::JsonText;
+  from_text_ = type_oid(form_) == type_oid(Type::Text);
+  const bool built_whole = !from_text_ || (form_ == Type::Text && utf8);
+  needs_adapting_ = !built_whole || type.oid != type.base_oid || type.base_typmod >= 0;
+}
+
+ColumnType ColumnType::of(Oid oid, int32_t typmod) {
+  PgsinkType type{};
+  check_host(pgsink_host_describe_type(oid, typmod, &type));
+  return ColumnType(type);
+}
+
+ColumnType ColumnType::parse(const std::string& name) {
+  PgsinkType type{};
+  check_host(pgsink_host_parse_type(name.c_str(), &type));
+  return ColumnType(type);
+}
+
+Datum ColumnType::adapt(Datum converted, bool is_null, Arena& arena) const {
+  check_host(pgsink_host_adapt(&type_, from_text_, &converted, is_null));
+  return is_null ? 0 : copy(converted, arena);
+}
+
+Datum ColumnType::copy(Datum value, Arena& arena) const {
+  if (type_.by_value) return value;
+  const std::string_view image = bytes(value);
+  if (type_.length == -1) return varlena_datum(image, arena);
+  char* kept = arena.allocate(image.size());
+  image.copy(kept, image.size());
+  return pointer_datum(kept);
+}
+
+std::string ColumnType::name() const {
+  const char* name = nullptr;
+  check_host(pgsink_host_type_name(&type_, &name));
+  return name;
+}
+
+}  // namespace pgsink

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "plan/plan_lookup.h"
+#include "sink/column_type.h"
+
+// How a planned table looks in PostgreSQL.
+namespace pgsink {
+
+// A name from the config goes through PostgreSQL's parser, and so never into SQL as it stands.
+ColumnType planned_type(const ColumnPlan& column);
+
+std::string replica_column_sql(const ColumnPlan& column);
+
+std::vector<std::string> primary_key_of(const TablePlan& table);
+
+// The condition on the rows of an open_row table that may still change.
+std::string unsettled_condition(const TablePlan& table);
+
+std::string create_table_sql(const Settings& settings, const TablePlan& table);
+
+}  // namespace pgsink

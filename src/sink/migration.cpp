@@ -1,0 +1,149 @@
+#include "sink/migration.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/join.h"
+#include "base/quote.h"
+#include "sink/layout.h"
+#include "sink/table_state.h"
+
+namespace pgsink {
+namespace {
+
+using Action = MigrationStep::Action;
+
+// Whether the column takes each planned value whole, or else rejects it; it must never round one.
+bool can_hold(const ColumnType& present, const ColumnPlan& column) {
+  const ColumnType planned = planned_type(column);
+  const PgsinkType& have = present.description();
+  const PgsinkType& want = planned.description();
+  if (have.base_oid == want.base_oid && have.base_typmod == want.base_typmod) return true;
+  if (present.form() == Type::Text) return planned.form() == Type::Text || column.text_will_do;
+  return is_integer(present.form()) && is_integer(planned.form());
+}
+
+}  // namespace
+
+std::string_view action_name(Action action) {
+  constexpr std::string_view kNames[] = {"create", "add_column", "blocked", "unwanted"};
+  return kNames[static_cast<size_t>(action)];
+}
+
+TablePlans select_tables(const Plan& plan, const std::optional<std::vector<std::string>>& names) {
+  const auto is_called = [](const TablePlan& table, const std::string& name) {
+    return table.name == name || same_name(table.source.name, name);
+  };
+  for (const std::string& name : names.value_or(std::vector<std::string>())) {
+    if (std::ranges::count(plan.absent, name) == 0 &&
+        std::ranges::none_of(plan.tables, [&](const auto& t) { return is_called(t, name); })) {
+      throw Error(sqlstate::kUndefinedTable,
+                  fmt::format("table \"{}\" is not in the source, or is not enabled", name),
+                  fmt::format("Choose from: {}.", join(plan.tables, ", ", [](const auto& table) {
+                                return table.name;
+                              })));
+    }
+  }
+  TablePlans selected;
+  for (const TablePlan& table : plan.tables) {
+    if (!names || std::ranges::any_of(*names, [&](const auto& n) { return is_called(table, n); })) {
+      selected.push_back(&table);
+    }
+  }
+  return selected;
+}
+
+Migration::Migration(const Target& target, const TablePlans& tables) : target_(target) {
+  for (const TablePlan* table : tables) {
+    const std::optional<Relation>& relation = relations.emplace_back(target.find(table->name));
+    if (relation) {
+      compare(*table, *relation);
+    } else {
+      steps_.push_back({table, Action::Create, create_table_sql(target.settings(), *table)});
+    }
+  }
+}
+
+void Migration::compare(const TablePlan& table, const Relation& relation) {
+  const std::vector<std::string> key = primary_key_of(table);
+  if (!std::ranges::is_permutation(key, relation.primary_key)) {
+    steps_.push_back({&table, Action::Blocked,
+                      fmt::format("the primary key is ({}), and the source needs ({})",
+                                  join(relation.primary_key, ", "), join(key, ", "))});
+  }
+  for (const ColumnPlan& column : table.columns) {
+    const Relation::Column* present = relation.column(column.name);
+    if (present == nullptr) {
+      steps_.push_back(
+          {&table, Action::AddColumn,
+           fmt::format("ALTER TABLE {} ADD COLUMN {}", relation.name, replica_column_sql(column))});
+    } else if (!can_hold(present->type, column)) {
+      steps_.push_back({&table, Action::Blocked,
+                        fmt::format("column {} is {}, and the source needs {}", column.name,
+                                    present->type.name(), planned_type(column).name())});
+    }
+  }
+  for (const Relation::Column& present : relation.columns) {
+    if (std::ranges::find(table.columns, present.name, &ColumnPlan::name) == table.columns.end()) {
+      steps_.push_back({&table, Action::Unwanted,
+                        fmt::format("column {} is not replicated, and is left alone", present.name),
+                        present.name});
+    }
+  }
+}
+
+bool Migration::has(Action action) const {
+  return std::ranges::find(steps_, action, &MigrationStep::action) != steps_.end();
+}
+
+bool Migration::is_due() const { return has(Action::Create) || has(Action::AddColumn); }
+
+void Migration::require_possible(bool may_apply) const {
+  const std::string& server = target_.server().name();
+  if (has(Action::Blocked)) {
+    std::vector<std::string> obstacles;
+    for (const MigrationStep& step : steps_) {
+      if (step.action == Action::Blocked)
+        obstacles.push_back(step.table->name + ": " + step.detail);
+    }
+    throw Error(sqlstate::kDatatypeMismatch,
+                fmt::format("the target of server \"{}\" does not match its source: {}", server,
+                            join(obstacles, "; ")),
+                "pgsink_migrate never retypes a column or changes a key. Alter or rename the "
+                "table, or name the column's present type under \"types\" in the config.");
+  }
+  if (is_due() && !may_apply) {
+    throw Error(sqlstate::kNotInPrerequisiteState,
+                fmt::format("the target of server \"{}\" lacks tables or columns that "
+                            "pgsink_migrate would add",
+                            server),
+                fmt::format("Run SELECT * FROM pgsink_migrate({}).", quote_literal(server)));
+  }
+}
+
+void Migration::apply() const {
+  if (!is_due()) return;
+  // What is missing may have been excluded and dropped by a transaction that we waited for.
+  const std::optional<Server> present = find_server(target_.server().oid);
+  if (!present || present->options != target_.server().options)
+    throw ServerAltered(target_.server().name());
+  // Backwards, so that a table "t_pkey" has its name before the key of "t" could take it.
+  std::for_each(steps_.rbegin(), steps_.rend(), [](const MigrationStep& step) {
+    if (step.action == Action::Create) Query(step.detail).once().run();
+  });
+  for (const MigrationStep& step : steps_) {
+    if (step.action != Action::AddColumn) continue;
+    target_.find(step.table->name).value().query(step.detail).once().run();
+  }
+}
+
+void claim_and_migrate(const Target& target, const TablePlans& tables, bool may_migrate) {
+  target.lock_schema();
+  for (const TablePlan* table : tables) claim(target, table->name);
+  const Migration migration(target, tables);
+  migration.require_possible(may_migrate);
+  migration.apply();
+}
+
+}  // namespace pgsink

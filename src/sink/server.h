@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "plan/settings.h"
+#include "sink/store.h"
+
+namespace pgsink {
+
+// The server was altered while a pass waited for its locks.
+class ServerAltered : public Error {
+ public:
+  explicit ServerAltered(const std::string& server)
+      : Error(sqlstate::kSerializationFailure,
+              "server \"" + server + "\" was altered during the pass", "Run the pass again.") {}
+};
+
+// A foreign server of the pgsink wrapper.
+struct Server {
+  Oid oid = 0;
+  Oid owner = 0;
+  Options options;
+  Settings settings;
+
+  const std::string& name() const { return settings.server; }
+  bool sets(std::string_view option) const;
+
+  // Survives a rename, a restart and a failover, but not a dump and restore.
+  std::string identity() const;
+
+  // Runs `body` as the owner, with the settings that every statement on the target relies on.
+  void as_owner(const Body& body) const;
+};
+
+std::string identity_of(Oid oid);
+
+// All of this database, in name order.
+std::vector<Server> all_servers();
+
+std::optional<Server> find_server(Oid oid);
+
+// The named server, whose owner's rights the caller must have; without a name, the caller's own.
+std::vector<Server> servers_to_run(const std::optional<std::string>& name);
+
+}  // namespace pgsink

@@ -1,0 +1,169 @@
+#include "sink/source_state.h"
+
+#include <fmt/core.h>
+
+#include <vector>
+
+#include "base/join.h"
+#include "base/quote.h"
+
+namespace pgsink {
+namespace {
+
+// The layout and meaning of pgsink's own tables. docs/architecture.md describes it.
+constexpr int64_t kFormat = 1;
+
+std::string_view halt_name(Halt halt) {
+  if (halt == Halt::None) return "";
+  return halt == Halt::Stopped ? "stopped" : "needs_reload";
+}
+
+Halt halt_named(std::string_view name) {
+  if (name.empty()) return Halt::None;
+  return name == halt_name(Halt::Stopped) ? Halt::Stopped : Halt::NeedsReload;
+}
+
+std::optional<SourceState> select_state(const Target& target, std::string_view locking) {
+  std::optional<SourceState> state;
+  int64_t format = kFormat;
+  target
+      .query(target.sources,
+             "SELECT {instance}, followed_by, halt, position, last_pass_at, last_pass_microseconds,"
+             " last_pass_rows, last_error, passes_total, pass_errors_total, rows_written_total,"
+             " rows_quarantined_total, format, retained_wal_bytes FROM {table} WHERE server = $1" +
+                 std::string(locking))
+      .text(target.server().name())
+      .run([&](RowView row) {
+        state = {row.text(0),
+                 row.text(1),
+                 halt_named(row.bytes(2)),
+                 row.text(3),
+                 row.optional_integer(4),
+                 row.integer(5),
+                 row.integer(6),
+                 row.text(7),
+                 row.integer(8),
+                 row.integer(9),
+                 row.integer(10),
+                 row.integer(11),
+                 row.optional_integer(13)};
+        format = row.integer(12);
+      });
+  if (format > kFormat) {
+    throw Error(sqlstate::kFeatureNotSupported,
+                fmt::format("a newer pgsink wrote the state in {}", target.sources->name),
+                "Install that release, or a later one.");
+  }
+  if (state && state->instance != target.settings().instance) {
+    // A new instance starts afresh.
+    state->instance = target.settings().instance;
+    state->last_pass_at.reset();
+    if (state->halt == Halt::NeedsReload) state->halt = Halt::None;
+  }
+  return state;
+}
+
+void insert_state(const Target& target) {
+  const Server& server = target.server();
+  require_no_stray_copy(target);
+  const uint64_t renamed =
+      target.query(target.sources, "UPDATE {table} SET server = $1 WHERE identity = $2")
+          .text(server.name())
+          .text(server.identity())
+          .run();
+  if (renamed > 0) return;
+  target
+      .query(target.sources,
+             "INSERT INTO {table} (server, {instance}, format, identity) VALUES ($1, $2, $3, $4)"
+             " ON CONFLICT DO NOTHING")
+      .text(server.name())
+      .text(server.settings.instance)
+      .integer(kFormat)
+      .text(server.identity())
+      .run();
+}
+
+std::vector<std::string> schemas_with_own_state(const std::string& table) {
+  std::vector<std::string> schemas;
+  Query(
+      "SELECT n.nspname::text FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
+      " WHERE c.relname = $1 AND c.relkind = 'r' AND pg_get_userbyid(c.relowner) = current_user"
+      " AND has_schema_privilege(n.oid, 'USAGE')")
+      .text(table)
+      .run([&](RowView row) { schemas.push_back(row.text(0)); });
+  return schemas;
+}
+
+}  // namespace
+
+std::optional<SourceState> read_source_state(const Target& target) {
+  return target.sources ? select_state(target, "") : std::nullopt;
+}
+
+SourceState lock_source_state(const Target& target) {
+  if (auto state = select_state(target, " FOR UPDATE")) return *state;
+  insert_state(target);
+  return select_state(target, " FOR UPDATE").value();
+}
+
+void write_source_state(const Target& target, const SourceState& state) {
+  target
+      .query(target.sources,
+             "UPDATE {table} SET {instance} = $2, identity = $3, followed_by = $4, halt = $5,"
+             " position = $6, last_pass_at = $7, last_pass_microseconds = $8, last_pass_rows = $9,"
+             " last_error = $10, passes_total = $11, pass_errors_total = $12,"
+             " rows_written_total = $13, rows_quarantined_total = $14, retained_wal_bytes = $15"
+             " WHERE server = $1")
+      .text(target.server().name())
+      .text(state.instance)
+      .text(target.server().identity())
+      .text_or_null(state.followed_by)
+      .text_or_null(halt_name(state.halt))
+      .text_or_null(state.position)
+      .instant(state.last_pass_at)
+      .integer(state.last_pass_microseconds)
+      .integer(state.last_pass_rows)
+      .text_or_null(state.last_error)
+      .integer(state.passes_total)
+      .integer(state.pass_errors_total)
+      .integer(state.rows_written_total)
+      .integer(state.rows_quarantined_total)
+      .integer(state.retained_wal_bytes)
+      .run();
+}
+
+void require_no_stray_copy(const Target& target) {
+  const Server& server = target.server();
+  const Settings& settings = server.settings;
+  const std::string table = settings.prefix() + "_sync_source";
+  for (const std::string& schema : schemas_with_own_state(table)) {
+    std::string old_name;
+    std::string instance;
+    target
+        .query(Relation::find(schema, table, Intent::Read),
+               "SELECT server, {instance} FROM {table} WHERE identity = $1 AND server <> $2")
+        .text(server.identity())
+        .text(server.name())
+        .run([&](RowView row) {
+          old_name = row.text(0);
+          instance = row.text(1);
+        });
+    if (old_name.empty()) continue;
+    std::vector<std::string> options;
+    if (schema != settings.schema && !server.sets("schema")) {
+      options.push_back("ADD schema " + quote_literal(schema));
+    }
+    if (settings.has_instance_column && instance != settings.instance && !server.sets("instance")) {
+      options.push_back("ADD instance " + quote_literal(instance));
+    }
+    if (options.empty()) continue;
+    throw Error(sqlstate::kNotInPrerequisiteState,
+                fmt::format("server \"{}\" was renamed from \"{}\", and would start a second copy",
+                            server.name(), old_name),
+                fmt::format("To go on with the first, run ALTER SERVER {} OPTIONS ({}).",
+                            quote_name(server.name()), join(options, ", ")),
+                "The options \"schema\" and \"instance\" default to the server's name.");
+  }
+}
+
+}  // namespace pgsink

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "base/error.h"
+#include "rows/rows.h"
+#include "sink/descriptions.h"
+
+namespace pgsink {
+
+using Oid = uint32_t;
+using Body = std::function<void()>;
+
+// An error that the target raised. Only rolling back a subtransaction allows work to go on.
+class StoreError : public Error {
+ public:
+  using Error::Error;
+
+  std::string table;
+  std::string constraint;
+  std::string column;
+};
+
+// One SQL statement, as a Query hands it to the store.
+struct SqlStatement {
+  const std::string& sql;
+  PgsinkRows parameters;
+  const PgsinkRows* rows;  // the relation pgsink_rows, if the statement has it
+  bool server_encoding;
+  bool keep_plan;
+};
+
+// The PostgreSQL session that holds the target. Everything outside store/ reaches the target
+// through this interface. It is for the main thread only, and never for a destructor.
+class Store {
+ public:
+  // The row lasts until the receiver returns. The receiver must not call the store.
+  using Receiver = std::function<void(RowView)>;
+
+  virtual ~Store() = default;
+
+  virtual PgsinkSession session() = 0;
+  virtual bool has_rights_of(Oid member, Oid role) = 0;
+  virtual void check_interrupts() = 0;
+
+  // Returns the number of rows that it wrote, or that it passed to the receiver.
+  virtual uint64_t run(const SqlStatement& statement, const Receiver& receiver) = 0;
+
+  // If the body throws, its work is undone before the exception goes on.
+  virtual void subtransaction(const Body& body) = 0;
+  // Runs the body as `role`, in a restricted operation, with a safe search_path. To catch what the
+  // body throws and go on, put a subtransaction around this.
+  virtual void as_role(Oid role, const Body& body) = 0;
+  // The value lasts until the enclosing as_role ends.
+  virtual void set(const char* setting, const char* value) = 0;
+
+  // Zero until the transaction has written.
+  virtual uint64_t transaction_id() = 0;
+  // A mark for make_durable(), after every commit whose rows this session has written or locked.
+  virtual uint64_t wal_written() = 0;
+  virtual void make_durable(uint64_t mark) = 0;
+  virtual void commit_durably() = 0;
+  // Runs `undo` if the present (sub)transaction aborts. It must not call the store, and may fail.
+  virtual void on_abort(Body undo) = 0;
+
+  virtual void log(const std::string& message) = 0;
+  virtual void notice(const std::string& message) = 0;
+  virtual void warn(const Error& warning) = 0;
+  virtual void show_progress(Oid server, const std::string& table, int64_t done,
+                             std::optional<int64_t> estimated) = 0;
+  // A destructor may call this one.
+  virtual void clear_progress() noexcept = 0;
+};
+
+// A process writes to one target, so it has one store. It names it as it starts.
+void use_store(Store& chosen);
+Store& store();
+
+}  // namespace pgsink

@@ -1,0 +1,156 @@
+// Finds the stored rows that have given keys, by the cheapest way that their order allows.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/join.h"
+#include "base/quote.h"
+#include "sink/table.h"
+
+namespace pgsink {
+namespace {
+
+constexpr size_t kFewRows = 64;
+// A range also returns archived rows that lie between the keys, so it must be mostly wanted.
+constexpr uint64_t kWidestRangePerRow = 4;
+
+void require_types(RowView stored, const Rows& rows) {
+  if (!std::equal(rows.types().begin(), rows.types().end(), stored.types)) RowView::throw_retyped();
+}
+
+std::string column_list(const TablePlan& plan) {
+  return join(plan.columns, ", ", [](const ColumnPlan& column) { return quote_name(column.name); });
+}
+
+// Tells which picked row has a stored row's key: most often, the one after the last.
+class KeyFinder {
+ public:
+  KeyFinder(const Rows& rows, Picks picks, size_t key, const ColumnType& type)
+      : rows_(rows), picks_(picks), key_(key), type_(type) {}
+
+  const uint32_t* find(RowView stored) {
+    if (next_ < picks_.size() && type_.same(rows_[picks_[next_]], stored, key_))
+      return &picks_[next_++];
+    if (by_key_.empty()) {
+      for (size_t n = 0; n < picks_.size(); ++n) {
+        by_key_.emplace(type_.bytes(rows_[picks_[n]].values[key_]), n);
+      }
+    }
+    const auto found = by_key_.find(type_.bytes(stored.values[key_]));
+    if (found == by_key_.end()) return nullptr;
+    next_ = found->second + 1;
+    return &picks_[found->second];
+  }
+
+ private:
+  const Rows& rows_;
+  Picks picks_;
+  size_t key_;
+  const ColumnType& type_;
+  size_t next_ = 0;
+  std::unordered_map<std::string_view, size_t> by_key_;  // filled at the first miss
+};
+
+}  // namespace
+
+void TargetTable::look_up(const Rows& rows, Picks picks, const Found& receiver) const {
+  if (!picks.empty() && !look_up_range(rows, picks, receiver)) look_up_each(rows, picks, receiver);
+}
+
+void TargetTable::look_up_neighbours(const Rows& rows, Picks picks, const Found& receiver) const {
+  if (picks.size() <= kFewRows || !can_scan_by_place()) return look_up(rows, picks, receiver);
+  look_up(rows, look_up_between(rows, picks, receiver), receiver);
+}
+
+bool TargetTable::can_scan_by_place() const {
+  return plan_.key.size() == 1 && !relation_.has_children &&
+         relation_.query("SELECT WHERE has_table_privilege($1::oid, 'SELECT')")
+             .integer(relation_.oid)
+             .finds_row();
+}
+
+// Rows that were loaded together still lie together, so most lie between the first and the last.
+// Returns those that do not.
+std::vector<uint32_t> TargetTable::look_up_between(const Rows& rows, Picks picks,
+                                                   const Found& receiver) const {
+  const size_t key = plan_.key[0];
+  KeyFinder finder(rows, picks, key, type(key));
+  std::vector<bool> found(rows.size());
+  const auto place_of = [&](std::string_view parameter) {
+    return fmt::format("(SELECT ctid FROM {} WHERE {} = {} AND {})", relation_.name, key_list(),
+                       parameter, instance_condition_);
+  };
+  query(fmt::format(
+            "SELECT * FROM (SELECT {} FROM {} WHERE ctid BETWEEN {} AND {} LIMIT $4) near WHERE",
+            column_list(plan_), relation_.name, place_of("$2"), place_of("$3")))
+      .datum(type(key).oid(), rows[picks.front()].values[key])
+      .datum(type(key).oid(), rows[picks.back()].values[key])
+      .integer(static_cast<int64_t>(picks.size() + picks.size() / 4))
+      .run([&](RowView row) {
+        require_types(row, rows);
+        const uint32_t* pick = finder.find(row);
+        if (pick == nullptr) return;
+        found[*pick] = true;
+        receiver(*pick, row);
+      });
+  std::vector<uint32_t> elsewhere;
+  std::ranges::copy_if(picks, std::back_inserter(elsewhere),
+                       [&](uint32_t pick) { return !found[pick]; });
+  return elsewhere;
+}
+
+void TargetTable::look_up_each(const Rows& rows, Picks picks, const Found& receiver) const {
+  std::vector<uint32_t> types = {type_oid(Type::Int8)};
+  std::string same_key;
+  for (const size_t column : plan_.key) {
+    same_key += fmt::format("t.{} = k.c{} AND ", quoted(column), types.size());
+    types.push_back(type(column).oid());
+  }
+  Rows keys(types);
+  for (const uint32_t pick : picks) {
+    const size_t row = keys.add();
+    keys.set(row, 0, pick);
+    for (size_t part = 0; part < plan_.key.size(); ++part) {
+      keys.set(row, part + 1, rows[pick].values[plan_.key[part]]);
+    }
+  }
+  // OFFSET 0 fixes the join order, whatever the statistics say.
+  query(
+      fmt::format("SELECT found.*, k.c0 FROM pgsink_rows k, LATERAL (SELECT {} FROM {} t WHERE {}",
+                  column_list(plan_), relation_.name, same_key),
+      "OFFSET 0) found")
+      .rows(keys.all())
+      .run([&](RowView row) {
+        require_types(row, rows);
+        receiver(static_cast<uint32_t>(row.integer(rows.width())), row);
+      });
+}
+
+// One index scan serves a run of ascending integer keys.
+bool TargetTable::look_up_range(const Rows& rows, Picks picks, const Found& receiver) const {
+  const size_t key = plan_.key[0];
+  if (plan_.key.size() != 1 || type(key).form() != Type::Int8) return false;
+  const auto key_of = [&](uint32_t pick) { return rows[pick].integer(key); };
+  const int64_t low = key_of(picks.front());
+  const int64_t high = key_of(picks.back());
+  if (!std::ranges::is_sorted(picks, {}, key_of) ||
+      static_cast<uint64_t>(high) - static_cast<uint64_t>(low) >
+          picks.size() * kWidestRangePerRow) {
+    return false;
+  }
+  auto next = picks.begin();
+  query(fmt::format("SELECT {} FROM {} WHERE {} BETWEEN $2 AND $3 AND", column_list(plan_),
+                    relation_.name, key_list()),
+        "ORDER BY " + key_list())
+      .integer(low)
+      .integer(high)
+      .run([&](RowView row) {
+        require_types(row, rows);
+        while (key_of(*next) < row.integer(key)) ++next;
+        if (key_of(*next) == row.integer(key)) receiver(*next, row);
+      });
+  return true;
+}
+
+}  // namespace pgsink

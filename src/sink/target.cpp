@@ -1,0 +1,196 @@
+#include "sink/target.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/hash.h"
+#include "base/join.h"
+#include "base/quote.h"
+
+namespace pgsink {
+namespace {
+
+struct OwnColumn {
+  std::string_view name;  // "{instance}" stands for <prefix>_instance
+  std::string_view definition;
+};
+
+// Each has a primary key, without which a publication of all tables would forbid its updates.
+struct OwnTable {
+  std::string_view suffix;
+  std::vector<OwnColumn> columns;
+  std::string_view key;
+  // Runs once the table has its columns, whether it is new or the Go pgsink made it.
+  std::string_view finish;
+};
+
+constexpr std::string_view kCounter = "bigint NOT NULL DEFAULT 0";
+
+const OwnTable kSources = {"_sync_source",
+                           {{"server", "text NOT NULL"},
+                            {"{instance}", "text NOT NULL"},
+                            {"format", "bigint NOT NULL"},
+                            {"identity", "text NOT NULL"},
+                            {"followed_by", "text"},
+                            {"halt", "text"},
+                            {"position", "text"},
+                            {"last_pass_at", "timestamptz"},
+                            {"last_pass_microseconds", kCounter},
+                            {"last_pass_rows", kCounter},
+                            {"last_error", "text"},
+                            {"passes_total", kCounter},
+                            {"pass_errors_total", kCounter},
+                            {"rows_written_total", kCounter},
+                            {"rows_quarantined_total", kCounter},
+                            {"retained_wal_bytes", "bigint"}},
+                           "server"};
+
+const OwnTable kTables = {"_sync_state",
+                          {{"{instance}", "text NOT NULL"},
+                           {"table_name", "text NOT NULL"},
+                           {"cursor_kind", "text NOT NULL"},
+                           {"cursor_value", "text"},
+                           {"rows_total", kCounter},
+                           {"updated_at", "timestamptz NOT NULL DEFAULT now()"},
+                           {"server", "text"},
+                           {"class", "text"},
+                           {"rows_quarantined", kCounter},
+                           {"last_change_at", "timestamptz"},
+                           {"fingerprint", "bigint"},
+                           {"holds_rows", "boolean"},
+                           {"odd_keys", "boolean"},
+                           {"loading", "boolean"},
+                           {"watermark", "bigint"},
+                           {"last_rowid", "bigint"},
+                           {"last_key", "bytea"},
+                           {"next_slice", "bigint"},
+                           {"sequence", "bigint"},
+                           {"anchors", "bytea"}},
+                          "{instance}, table_name"};
+
+const OwnTable kDigests = {"_sync_digests",
+                           {{"{instance}", "text NOT NULL"},
+                            {"table_name", "text NOT NULL"},
+                            {"kind", "text NOT NULL"},
+                            {"id", "bigint NOT NULL"},
+                            {"digest", "bigint"},
+                            {"content", "bytea NOT NULL"}},
+                           "{instance}, table_name, kind, id",
+                           // Hashes do not compress.
+                           "ALTER TABLE {table} ALTER content SET STORAGE EXTERNAL"};
+
+const OwnTable kQuarantine = {
+    "_quarantine",
+    {{"id", "bigserial"},
+     {"{instance}", "text NOT NULL"},
+     {"table_name", "text NOT NULL"},
+     {"row_key", "text"},
+     {"error_message", "text NOT NULL"},
+     {"row_data", "jsonb NOT NULL"},
+     {"quarantined_at", "timestamptz NOT NULL DEFAULT now()"},
+     {"repaired", "boolean NOT NULL DEFAULT false"},
+     {"key_refused", "boolean NOT NULL DEFAULT false"},
+     {"hex_columns", "jsonb NOT NULL DEFAULT '[]'"}},
+    "id",
+    // The Go pgsink adds an entry for a row on every pass; the newest one stands.
+    "DELETE FROM {table} WHERE id IN (SELECT id FROM (SELECT id, row_number() OVER (PARTITION BY "
+    "{instance}, table_name, row_key ORDER BY id DESC) AS n FROM {table} WHERE row_key IS NOT NULL)"
+    " ranked WHERE n > 1); CREATE UNIQUE INDEX ON {table} ({instance}, table_name, row_key)"};
+
+std::string fill_in(std::string_view sql, const std::string& table, const Settings& settings) {
+  return fmt::format(fmt::runtime(sql), fmt::arg("table", table),
+                     fmt::arg("instance", settings.instance_column()));
+}
+
+std::vector<OwnColumn> missing_columns(const OwnTable& own, const std::optional<Relation>& relation,
+                                       const Settings& settings) {
+  std::vector<OwnColumn> missing;
+  const std::string instance = settings.instance_column();
+  for (const OwnColumn& column : own.columns) {
+    const std::string_view name = column.name == "{instance}" ? instance : column.name;
+    if (!relation || relation->column(name) == nullptr) missing.push_back(column);
+  }
+  return missing;
+}
+
+void create_schema(const std::string& schema) {
+  // CREATE SCHEMA IF NOT EXISTS would need the right to create one even when it exists.
+  if (!Query("SELECT FROM pg_namespace WHERE nspname = $1").text(schema).finds_row()) {
+    Query("CREATE SCHEMA IF NOT EXISTS " + quote_name(schema)).once().run();
+  }
+}
+
+void complete(const Target& target, const OwnTable& own, const std::string& name) {
+  const Settings& settings = target.settings();
+  const std::optional<Relation> relation = target.find(name);
+  const std::vector<OwnColumn> missing = missing_columns(own, relation, settings);
+  if (missing.empty()) return;
+  const std::string columns = join(missing, ", ", [&](const OwnColumn& column) {
+    return fmt::format("{}{} {}", relation ? "ADD COLUMN " : "", column.name, column.definition);
+  });
+  const std::string ddl =
+      relation ? "ALTER TABLE {table} " + columns
+               : fmt::format("CREATE TABLE {{table}} ({}, PRIMARY KEY ({}))", columns, own.key);
+  if (!relation) create_schema(settings.schema);
+  Query(fill_in(fmt::format("{}; {}", ddl, own.finish), qualified_name(settings.schema, name),
+                settings))
+      .as(relation ? relation->role : store().session().user)
+      .once()
+      .run();
+}
+
+const std::pair<std::optional<Relation> Target::*, const OwnTable*> kOwnTables[] = {
+    {&Target::sources, &kSources},
+    {&Target::tables, &kTables},
+    {&Target::digests, &kDigests},
+    {&Target::quarantine, &kQuarantine}};
+
+std::string name_of(const OwnTable& own, const Settings& settings) {
+  return settings.prefix() + std::string(own.suffix);
+}
+
+}  // namespace
+
+Target::Target(const Server& server, Intent intent) : server_(server) {
+  for (const auto& [member, own] : kOwnTables) {
+    std::optional<Relation> relation = find(name_of(*own, settings()));
+    if (missing_columns(*own, relation, settings()).empty()) this->*member = std::move(relation);
+  }
+  if (intent == Intent::Write) open_for_writing();
+}
+
+void Target::open_for_writing() {
+  if (store().session().read_only) {
+    throw Error(sqlstate::kReadOnlyTransaction,
+                fmt::format("cannot write the target of server \"{}\" in a read-only transaction",
+                            server_.name()),
+                "Run it on the primary, in a read-write transaction.");
+  }
+  intent_ = Intent::Write;
+  for (const auto& [member, own] : kOwnTables) {
+    if (this->*member) continue;
+    lock_schema();
+    complete(*this, *own, name_of(*own, settings()));
+    this->*member = find(name_of(*own, settings()));
+  }
+}
+
+void Target::lock_schema() const {
+  Query("SELECT pg_advisory_xact_lock($1)")
+      .integer(static_cast<int64_t>(hash_bytes("pgsink " + settings().schema)))
+      .run();
+}
+
+Query Target::query(const std::optional<Relation>& own, std::string_view sql) const {
+  return own.value().query(fill_in(sql, own->name, settings()));
+}
+
+Query Target::query(const std::optional<Relation>& own, std::string_view sql,
+                    const std::string& table) const {
+  Query statement = query(own, sql);
+  statement.text(settings().instance).text(table);
+  return statement;
+}
+
+}  // namespace pgsink

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "sink/relation.h"
+#include "sink/server.h"
+
+namespace pgsink {
+
+// A server's target schema, and pgsink's own four tables in it. Use it as the server's owner.
+class Target {
+ public:
+  // For writing, creates what is missing of them. For reading, any may be absent.
+  Target(const Server& server, Intent intent);
+
+  void open_for_writing();
+
+  const Server& server() const { return server_; }
+  const Settings& settings() const { return server_.settings; }
+
+  std::optional<Relation> find(const std::string& table) const {
+    return Relation::find(settings().schema, table, intent_);
+  }
+
+  // Makes passes take turns at creating and claiming tables, until the transaction ends.
+  void lock_schema() const;
+
+  // Each is absent unless it has all of its columns.
+  std::optional<Relation> sources;     // <prefix>_sync_source
+  std::optional<Relation> tables;      // <prefix>_sync_state
+  std::optional<Relation> digests;     // <prefix>_sync_digests
+  std::optional<Relation> quarantine;  // <prefix>_quarantine
+
+  // SQL for one of them, with {table} and {instance} (the column) filled in.
+  Query query(const std::optional<Relation>& own, std::string_view sql) const;
+  // The same, with the instance bound to $1 and the table's name to $2.
+  Query query(const std::optional<Relation>& own, std::string_view sql,
+              const std::string& table) const;
+
+ private:
+  const Server& server_;
+  Intent intent_ = Intent::Read;
+};
+
+}  // namespace pgsink

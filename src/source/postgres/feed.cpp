@@ -1,0 +1,186 @@
+#include "source/postgres/feed.h"
+
+#include <endian.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/bytes.h"
+#include "base/quote.h"
+#include "source/postgres/slot.h"
+#include "source/postgres/wal.h"
+#include "store/server/board.h"
+
+namespace pgsink::postgres {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The source holds what it decodes from this much WAL in a temporary file.
+constexpr Lsn kLargestBacklog = Lsn{512} << 20;
+// A follower streams in any case, and would have the source read its WAL twice for little.
+constexpr Lsn kSmallestBacklog = Lsn{1} << 20;
+
+constexpr Lsn kSmallestSplitBacklog = Lsn{16} << 20;
+
+constexpr auto kStatusInterval = 1s;
+// How long the session of a reader that has just left may take to end.
+constexpr auto kHandOver = 3s;
+
+}  // namespace
+
+Feed::Feed(const Login& login, const Server& server, const Position& position, Lsn durable,
+           Lsn goal, bool following)
+    : source_(login, Connection::Use::Replication),
+      publication_(position.slot),
+      slot_(position.slot),
+      reached_(position.applied),
+      heard_at_(Clock::now()) {
+  require_history(server.name(), position, history_of(source_));
+  take_slot(server, durable, following);
+  if (goal > reached_ + (following ? kSmallestBacklog : 0)) {
+    read_backlog(login, std::min(goal, reached_ + kLargestBacklog));
+  }
+}
+
+void Feed::take_slot(const Server& server, Lsn durable, bool following) {
+  const Slot slot(source_, server);
+  const bool is_lent = !following && host::follower_of(server.oid);
+  const Clock::time_point deadline = Clock::now() + (is_lent ? 0s : kHandOver);
+  SlotStatus status = slot.status();
+  for (; status.active && Clock::now() < deadline; status = slot.status()) pause_briefly();
+
+  if (status.active && !following) {
+    slot_ = temporary_slot_name(source_, publication_);
+    copy_slot(source_, publication_, slot_, Lifetime::Temporary);
+  }
+  if (status.confirmed < durable) source_.query(advance_sql(slot_, durable));
+}
+
+std::string Feed::backlog_query(const std::string& slot, Lsn end) const {
+  return fmt::format(
+      "COPY (SELECT data FROM pg_logical_slot_peek_binary_changes({}, '{}', NULL, 'proto_version',"
+      " '1', 'publication_names', {})) TO STDOUT (FORMAT binary)",
+      quote_literal(slot), format_lsn(end), quote_literal(publication_));
+}
+
+// Such a query sends nothing until it has decoded everything. So a large backlog is read in two
+// parts, and the second is decoded while the first is applied.
+void Feed::read_backlog(const Login& login, Lsn end) {
+  const Lsn split = reached_ + (end - reached_) / 5 * 2;
+  const bool in_two = end - reached_ >= kSmallestSplitBacklog && decode_ahead(login, split, end);
+  backlog_end_ = in_two ? split : end;
+  source_.start_copy(backlog_query(slot_, backlog_end_));
+  stage_ = Stage::Backlog;
+}
+
+// Returns false if the source has no slot or connection to spare.
+bool Feed::decode_ahead(const Login& login, Lsn from, Lsn end) {
+  try {
+    Connection& ahead = second_part_.emplace(login, Connection::Use::Queries);
+    const std::string copy = temporary_slot_name(ahead, publication_);
+    copy_slot(ahead, slot_, copy, Lifetime::Temporary);
+    ahead.send(advance_sql(copy, from) + "; " + backlog_query(copy, end));
+    second_part_end_ = end;
+    return true;
+  } catch (const SourceError&) {
+    second_part_.reset();
+    return false;
+  }
+}
+
+bool Feed::turn_to_second_part() {
+  if (backlog_end_ >= second_part_end_) return false;
+  backlog_end_ = second_part_end_;
+  row_.clear();
+  second_part_->await_copy();
+  return true;
+}
+
+void Feed::stream() {
+  if (stage_ != Stage::Between) return;
+  source_.start_copy(
+      fmt::format("START_REPLICATION SLOT {} LOGICAL {} (proto_version '1', publication_names {})",
+                  quote_name(slot_), format_lsn(reached_), quote_literal(publication_)));
+  stage_ = Stage::Stream;
+}
+
+const Message* Feed::peek() {
+  while (!has_message_ && stage_ != Stage::Between) {
+    const auto bytes = stage_ == Stage::Stream ? next_of_stream() : next_of_backlog();
+    if (!bytes) break;
+    message_.parse(*bytes);
+    if (message_.kind == Message::Kind::Commit) reached_ = std::max(reached_, message_.lsn);
+    if (message_.kind == Message::Kind::Relation) layouts_[message_.table] = message_.layout;
+    has_message_ = true;
+  }
+  return has_message_ ? &message_ : nullptr;
+}
+
+const Layout& Feed::layout(uint32_t table) const {
+  const auto found = layouts_.find(table);
+  if (found == layouts_.end()) throw malformed("a change to a table that it has not described");
+  return found->second;
+}
+
+std::optional<std::string_view> Feed::next_of_backlog() {
+  try {
+    do {
+      Connection& part = backlog_end_ == second_part_end_ ? *second_part_ : source_;
+      while (const auto message = part.read_copy()) {
+        if (parse_copy_row(*message, row_)) return row_.at(0).bytes;
+      }
+      reached_ = std::max(reached_, backlog_end_);
+    } while (turn_to_second_part());
+  } catch (const SourceError& error) {
+    // It had no room for the temporary file, which it fills before it sends the first row.
+    if (!error.sqlstate.starts_with("53") || !row_.empty()) throw;
+  }
+  second_part_.reset();
+  stage_ = Stage::Between;
+  return std::nullopt;
+}
+
+std::optional<std::string_view> Feed::next_of_stream() {
+  const Clock::time_point now = Clock::now();
+  if (now >= spoke_at_ + kStatusInterval) send_status(0, true);
+  while (const auto message = source_.poll_copy()) {
+    heard_at_ = now;
+    WireReader in(*message);
+    const char kind = in.read<char>();
+    const auto lsn = in.read<Lsn>();
+    if (kind == 'w') {
+      in.bytes(sizeof(Lsn) + sizeof(int64_t));
+      return in.rest();
+    }
+    if (kind != 'k') throw malformed("a stream message of an unknown kind");
+    reached_ = std::max(reached_, lsn);
+    in.bytes(sizeof(int64_t));
+    // A source that is shutting down waits for this answer, and wants its own LSN in it.
+    received_ = lsn;
+    if (in.read<char>() != 0) send_status(0, false);
+  }
+  if (!source_.is_copying()) {
+    throw SourceError(sqlstate::kConnectionFailure, "the source ended the stream",
+                      "Try again once the source is back.");
+  }
+  return std::nullopt;
+}
+
+void Feed::confirm(Lsn durable) {
+  send_status(durable, false);
+  // Or synchronous_standby_names = '*' would make the source's commits wait for us.
+  send_status(0, false);
+}
+
+// Without a durable position the source moves no slot, and takes `received_` as our progress.
+void Feed::send_status(Lsn durable, bool wants_reply) {
+  std::string status = "r";
+  for (const Lsn lsn : {received_, durable, durable}) append_bytes(status, htobe64(lsn));
+  append_bytes(status, htobe64(static_cast<uint64_t>(current_instant())));
+  append_bytes(status, wants_reply);
+  source_.write_copy(status);
+  spoke_at_ = Clock::now();
+}
+
+}  // namespace pgsink::postgres

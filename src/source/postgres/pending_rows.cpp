@@ -1,0 +1,195 @@
+#include "source/postgres/pending_rows.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "plan/plan_lookup.h"
+#include "sink/key_image.h"
+
+namespace pgsink::postgres {
+namespace {
+
+// Whether two equal keys may differ in their bytes, as 1.0 and 1.00 do.
+bool key_has_spellings(const TargetTable& table) {
+  return std::ranges::any_of(table.plan().key, [&](size_t column) {
+    const Type form = table.type(column).form();
+    if (form == Type::Numeric) return table.type(column).description().base_typmod < 0;
+    return form == Type::Float4 || form == Type::Float8 || form >= Type::Jsonb;
+  });
+}
+
+}  // namespace
+
+MustCompare::MustCompare(const CapturedTable& captured)
+    : Error(sqlstate::kNotInPrerequisiteState,
+            fmt::format("the changes to {} do not fit its copy", captured.source.name),
+            "Run pgsink_backfill() to compare it with the source."),
+      oid(captured.source.oid) {}
+
+PendingRows::PendingRows(const CapturedTable& captured, TargetTable& table, const RowMaker& maker,
+                         size_t batch_size)
+    : captured_(captured),
+      table_(table),
+      maker_(maker),
+      batch_size_(batch_size),
+      direct_(table.is_direct() && table.plan().deletes == Deletes::Mirror),
+      key_has_spellings_(key_has_spellings(table)),
+      row_overhead_(2 * sizeof(RowFacts) + sizeof(Datum) * table.plan().columns.size()),
+      filter_(captured),
+      applier_(table, nullptr),
+      batch_(table.type_oids()) {
+  applier_.all_or_nothing = true;
+}
+
+bool PendingRows::ignores_order() const {
+  if (!ignores_order_) ignores_order_ = table_.ignores_order();
+  return *ignores_order_;
+}
+
+void PendingRows::make_room(bool for_insert) {
+  // The applier sorts a batch by kind of write, and compares all of it beforehand.
+  const auto must_go_first = [&] {
+    return !direct_ && !(for_insert && only_inserts_) && (key_has_spellings_ || !ignores_order());
+  };
+  if (!is_empty() && (batch_.rows.size() >= batch_size_ || must_go_first())) flush();
+}
+
+// Under a unique index, a row that leaves the indexed values alone may still jump the queue. Each
+// version that is written slows every later look-up in the transaction.
+bool PendingRows::can_overwrite(size_t earlier, size_t row) {
+  if (!direct_ || filter_.is_active() || batch_.facts[earlier].presence != Presence::Selected ||
+      kept_[earlier] != nullptr) {
+    return false;
+  }
+  if (!constrained_) constrained_ = table_.constrained_columns();
+  return std::ranges::all_of(*constrained_, [&](size_t column) {
+    return table_.type(column).same(batch_.rows[earlier], batch_.rows[row], column);
+  });
+}
+
+size_t PendingRows::overwrite(size_t earlier, size_t row) {
+  Rows& rows = batch_.rows;
+  for (size_t column = 0; column < rows.width(); ++column) {
+    rows.set(earlier, column, rows[row].values[column], rows[row].nulls[column]);
+  }
+  batch_.facts[row] = {.presence = Presence::Gone, .known_absent = true};
+  return earlier;
+}
+
+// Returns the earlier change to the row's key, if the row takes its place.
+std::optional<size_t> PendingRows::supersede(size_t row, bool is_whole) {
+  const RowView values = batch_.rows[row];
+  const std::vector<size_t>& key = table_.plan().key;
+  if (std::ranges::any_of(key, [&](size_t column) { return values.is_null(column); })) {
+    throw MustCompare(captured_);
+  }
+  write_key_image(
+      table_, [&](size_t part) { return values.values[key[part]]; }, image_);
+  const auto [latest, is_first] =
+      latest_.try_emplace(varlena_payload(varlena_datum(image_, batch_.rows.arena)), row);
+  if (is_first) return std::nullopt;
+  const size_t earlier = std::exchange(latest->second, row);
+  const bool merges = ignores_order();
+  batch_.facts[row].known_absent = merges && batch_.facts[earlier].known_absent;
+  if (!merges) {
+    if (is_whole && can_overwrite(earlier, row)) latest->second = overwrite(earlier, row);
+    return std::nullopt;
+  }
+  batch_.facts[earlier] = {.presence = Presence::Gone, .known_absent = true};
+  return earlier;
+}
+
+void PendingRows::put(const Cells& cells, int64_t rowid, bool is_insert, const Rows* stored) {
+  only_inserts_ = only_inserts_ && is_insert;
+  const size_t row = maker_.add(cells, rowid, batch_.rows);
+  // An archive may still hold an older row under the key.
+  batch_.facts.emplace_back().known_absent = is_insert && table_.plan().deletes == Deletes::Mirror;
+  kept_.push_back(nullptr);
+  filter_.add(cells, row);
+  const bool is_whole = !is_partial(cells);
+  const std::optional<size_t> earlier = supersede(row, is_whole);
+  if (!is_whole) fill_unchanged(cells, row, earlier, stored);
+}
+
+void PendingRows::fill_unchanged(const Cells& cells, size_t row, std::optional<size_t> earlier,
+                                 const Rows* stored) {
+  Rows& rows = batch_.rows;
+  auto* kept = reinterpret_cast<bool*>(rows.arena.allocate(rows.width()));
+  std::fill_n(kept, rows.width(), false);
+  for (size_t cell = 0; cell < cells.size(); ++cell) {
+    if (cells[cell].form != Cell::Form::Unchanged) continue;
+    const size_t column = column_index(table_.plan(), captured_.reads[cell].attribute.name).value();
+    if (stored != nullptr) {
+      const RowView held = (*stored)[0];
+      if (held.is_null(column)) continue;
+      rows.set(row, column, table_.type(column).copy(held.values[column], rows.arena));
+    } else if (earlier && (kept_[*earlier] == nullptr || !kept_[*earlier][column])) {
+      rows.set(row, column, rows[*earlier].values[column], rows[*earlier].is_null(column));
+    } else {
+      kept[column] = true;
+      kept_[row] = kept;
+    }
+  }
+}
+
+void PendingRows::remove(const Cells& cells, int64_t rowid) {
+  if (table_.plan().deletes == Deletes::Keep) return;
+  // A row's last values must arrive before its mark.
+  if (table_.deleted_at() && !is_empty() && batch_.facts.back().presence != Presence::Gone) flush();
+  only_inserts_ = false;
+  const size_t row = maker_.add_key(cells, rowid, batch_.rows);
+  batch_.facts.emplace_back();
+  kept_.push_back(nullptr);
+  maker_.mark(batch_, row, Presence::Gone);
+  supersede(row, false);
+}
+
+void PendingRows::flush() {
+  if (is_empty()) return;
+  for (const size_t row : filter_.take_rejected()) {
+    if (batch_.facts[row].presence == Presence::Selected)
+      maker_.mark(batch_, row, Presence::FilteredOut);
+  }
+  if (direct_) {
+    write_directly();
+  } else {
+    applier_.apply(batch_, Applier::Round::First, true);
+  }
+  latest_.clear();
+  kept_.clear();
+  batch_.clear();
+  only_inserts_ = true;
+}
+
+// Neighbours share pages of the index, and often of the table.
+void PendingRows::sort_by_key(std::vector<PgsinkChange>& changes) const {
+  const size_t column = table_.plan().key[0];
+  if (!is_integer(table_.type(column).form())) return;
+  // Stable, for keys whose later parts are equal but spelled otherwise.
+  std::ranges::stable_sort(changes, {}, [&](const PgsinkChange& change) {
+    return batch_.rows[change.row].integer(column);
+  });
+}
+
+void PendingRows::write_directly() {
+  const bool inserts_go_last = only_inserts_ || (batch_.rows.size() > 1 && ignores_order());
+  std::vector<PgsinkChange> changes;
+  std::vector<uint32_t> inserts;
+  for (uint32_t row = 0; row < batch_.facts.size(); ++row) {
+    const RowFacts& facts = batch_.facts[row];
+    const bool selected = facts.presence == Presence::Selected;
+    if (selected && facts.known_absent && inserts_go_last) {
+      inserts.push_back(row);
+    } else if (selected || !facts.known_absent) {
+      changes.push_back({row, !selected, kept_[row]});
+    }
+  }
+  if (changes.size() > 1 && ignores_order()) sort_by_key(changes);
+  const PgsinkChanged changed = table_.change(batch_.rows, changes);
+  if (changed.unfound > 0) throw MustCompare(captured_);
+  table_.insert(batch_.rows, inserts);
+  written_ += static_cast<int64_t>(changed.written + inserts.size());
+}
+
+}  // namespace pgsink::postgres

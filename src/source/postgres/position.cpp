@@ -1,0 +1,38 @@
+#include "source/postgres/position.h"
+
+#include <vector>
+
+#include "base/error.h"
+
+namespace pgsink::postgres {
+
+// A follower does this before each commit, where setting up an istream would show.
+std::optional<Position> Position::parse(const std::string& text) {
+  if (text.empty()) return std::nullopt;
+  std::vector<std::string> words(1);
+  for (const char c : text) {
+    if (c == ' ') {
+      words.emplace_back();
+    } else {
+      words.back() += c;
+    }
+  }
+  if (words.size() != 6) {
+    throw Error(sqlstate::kDataCorrupted, "pgsink's stored position is damaged",
+                "Run pgsink_reload() to load the source again.");
+  }
+  const auto number = [&](size_t word) { return std::strtoull(words[word].c_str(), nullptr, 10); };
+  return Position{.slot = words[1],
+                  .history = words[2],
+                  .publication = static_cast<uint32_t>(number(3)),
+                  .applied = parse_lsn(words[0]),
+                  .writer = number(4),
+                  .before_writer = parse_lsn(words[5])};
+}
+
+std::string Position::text() const {
+  return fmt::format("{} {} {} {} {} {}", format_lsn(applied), slot, history, publication, writer,
+                     format_lsn(before_writer));
+}
+
+}  // namespace pgsink::postgres

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "source/source.h"
+
+namespace pgsink::postgres {
+
+// For a server of kind postgres.
+std::unique_ptr<Source> make_source(const Server& server);
+
+}  // namespace pgsink::postgres

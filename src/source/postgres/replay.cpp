@@ -1,0 +1,168 @@
+#include "source/postgres/replay.h"
+
+#include <fmt/core.h>
+
+#include "source/postgres/refusal.h"
+
+namespace pgsink::postgres {
+namespace {
+
+using Kind = Message::Kind;
+
+constexpr size_t kMostPendingBytes = size_t{16} << 20;
+
+}  // namespace
+
+bool Replay::run(const Limits& limits) {
+  limits_ = limits;
+  try {
+    const bool finished = apply_transactions();
+    flush();
+    return finished;
+  } catch (const SourceError&) {
+    throw;
+  } catch (const Error& error) {
+    if (limits_.one_at_a_time || !is_refusal(error)) throw;
+    throw RefusedBatch(error);
+  }
+}
+
+bool Replay::apply_transactions() {
+  for (;;) {
+    const Message* message = feed_.peek();
+    if (message != nullptr && message->kind != Kind::Begin) {
+      throw malformed("a change outside a transaction");
+    }
+    // Transactions come in commit order, so none is missing before the next one.
+    applied_ = std::max(applied_, message != nullptr ? message->lsn : feed_.reached());
+    if (limits_.goal ? applied_ >= *limits_.goal : message == nullptr) return true;
+    if (limits_.ends && Clock::now() >= *limits_.ends) return false;
+    if (message != nullptr) {
+      apply_transaction();
+    } else if (feed_.is_streaming()) {
+      feed_.await();
+    } else {
+      feed_.stream();
+    }
+  }
+}
+
+const Message& Replay::next() {
+  feed_.pop();
+  store().check_interrupts();
+  for (;;) {
+    if (const Message* message = feed_.peek()) return *message;
+    if (!feed_.is_streaming()) throw malformed("half a transaction");
+    feed_.await();
+  }
+}
+
+void Replay::apply_transaction() {
+  transaction_ = feed_.peek()->lsn;
+  const bool is_new = transaction_ >= applied_;
+  for (;;) {
+    const Message& message = next();
+    if (message.kind == Kind::Commit) {
+      applied_ = std::max(applied_, message.lsn);
+      is_first_ = is_first_ && !is_new;
+      return feed_.pop();
+    }
+    if (!is_new) continue;
+    if (message.kind == Kind::Relation) {
+      route(message.table).knows_layout = false;
+      just_described_ = message.table;
+    } else if (message.kind == Kind::Truncate) {
+      just_described_.reset();
+      truncate(message.truncated);
+    } else if (message.kind == Kind::Insert || message.kind == Kind::Update ||
+               message.kind == Kind::Delete) {
+      apply_change(message);
+    }
+  }
+}
+
+Replay::Route& Replay::route(uint32_t oid) {
+  const auto [found, is_new] = routes_.try_emplace(oid);
+  if (is_new) found->second.stream = opener_(oid);
+  return found->second;
+}
+
+void Replay::check_partition(uint32_t root, uint32_t partition) {
+  // While a captured table was attached, its changes went by the root's name.
+  if (const auto& own = route(partition).stream) throw MustCompare(own->captured());
+  if (const auto& stream = route(root).stream) {
+    stream->expect_partition(partition, feed_.layout(partition));
+  }
+}
+
+void Replay::apply_change(const Message& change) {
+  const uint32_t holder = std::exchange(just_described_, std::nullopt).value_or(change.table);
+  if (holder != change.table) check_partition(change.table, holder);
+  auto& [stream, knows_layout] = route(change.table);
+  if (stream == nullptr) return;
+  if (!std::exchange(knows_layout, true)) {
+    const Layout& layout = feed_.layout(change.table);
+    if (!stream->is_planned(layout)) recheck_(stream->captured());
+    stream->expect(layout);
+  }
+  TableStream& table = *stream;
+  keep_order(table);
+  pending_bytes_ -= table.pending().bytes();
+  as_one_change(table, true, [&] { table.apply(change); });
+  pending_bytes_ += table.pending().bytes();
+  if (pending_bytes_ > kMostPendingBytes) flush();
+}
+
+// A trigger or a foreign key may look at any other table.
+void Replay::keep_order(TableStream& stream) {
+  const TableStream* last = std::exchange(last_stream_, &stream);
+  if (last == nullptr || last == &stream) return;
+  if (last->sees_other_tables() || stream.sees_other_tables()) flush();
+}
+
+// One at a time, since they may have different owners. Those that others refer to must wait.
+void Replay::truncate(const std::vector<uint32_t>& oids) {
+  flush();
+  std::vector<TableStream*> waiting;
+  for (const uint32_t oid : oids) {
+    if (const auto& stream = route(oid).stream) waiting.push_back(stream.get());
+  }
+  const auto try_to_truncate = [](TableStream* stream) {
+    try {
+      store().subtransaction([&] { stream->truncate(); });
+      return true;
+    } catch (const StoreError& error) {
+      if (error.sqlstate != sqlstate::kForeignKeyViolation) throw;
+      return false;
+    }
+  };
+  while (waiting.size() > 1 && std::erase_if(waiting, try_to_truncate) > 0) continue;
+  for (TableStream* stream : waiting) as_one_change(*stream, false, [&] { stream->truncate(); });
+}
+
+void Replay::as_one_change(TableStream& stream, bool is_row, const Body& body) {
+  if (!limits_.one_at_a_time) return stream.as_table_role(body);
+  try {
+    stream.as_table_role(body);
+    stream.pending().flush();
+  } catch (const Error& error) {
+    if (!is_refusal(error)) throw;
+    const std::string which =
+        fmt::format("{} in the transaction at LSN {}",
+                    is_row ? stream.describe_row() : "a TRUNCATE", format_lsn(transaction_));
+    throw RefusedChange(refusal(stream.captured(), which, error), transaction_, is_first_);
+  }
+}
+
+void Replay::flush() {
+  each_stream([](TableStream& stream) { stream.pending().flush(); });
+  pending_bytes_ = 0;
+}
+
+void Replay::each_stream(const std::function<void(TableStream&)>& visit) {
+  for (const auto& [oid, route] : routes_) {
+    if (route.stream != nullptr) visit(*route.stream);
+  }
+}
+
+}  // namespace pgsink::postgres

@@ -1,0 +1,56 @@
+#include "source/sqlite/replacement.h"
+
+#include <fmt/core.h>
+
+#include "base/quote.h"
+
+namespace pgsink {
+
+std::vector<TableDescent> trace_descents(Snapshot& snapshot, const Server& server, const Plan& plan,
+                                         const TableStates& states) {
+  std::vector<TableDescent> descents;
+  for (const TablePlan& table : plan.tables) {
+    const bool is_archive =
+        server.settings.kind == Kind::Apiary ||
+        (table.table_class == TableClass::AppendOnly && table.deletes == Deletes::Keep);
+    if (!table.source.autoincrement || !is_archive) continue;
+    TableDescent& traced =
+        descents.emplace_back(TableDescent{&table, read_lineage(snapshot, table)});
+    const auto state = states.find(table.name);
+    if (state == states.end() || !state->second.sequence) continue;
+
+    const Lineage then{*state->second.sequence, state->second.anchors};
+    traced.descent = trace_descent(snapshot, table, then, traced.lineage);
+    if (traced.descent != Descent::Replaced) continue;
+    traced.evidence =
+        traced.lineage.sequence < then.sequence
+            ? fmt::format("The ids of {} have fallen from {} to {}.", table.name, then.sequence,
+                          traced.lineage.sequence)
+            : fmt::format("Ids of {} that were copied now belong to other rows.", table.name);
+  }
+  return descents;
+}
+
+NeedsReload replaced_error(const Server& server, const std::string& evidence) {
+  const Settings& settings = server.settings;
+  const std::string name = quote_literal(server.name());
+  const std::string today =
+      format_milliseconds(current_instant()).substr(0, sizeof "2000-01-01" - 1);
+  const std::string keep =
+      settings.has_instance_column
+          ? fmt::format(
+                "To keep the rows copied so far under another instance name, run SELECT "
+                "pgsink_reload({}, archive_as => {}). ",
+                name, quote_literal(settings.instance + "-until-" + today))
+          : "";
+  return {sqlstate::kNotInPrerequisiteState,
+          fmt::format("the source of server \"{}\" was replaced or rolled back, and copying it "
+                      "would overwrite history until pgsink_reload accepts it",
+                      server.name()),
+          fmt::format("{}To let the new rows overwrite them, run SELECT pgsink_reload({}, "
+                      "overwrite => true).",
+                      keep, name),
+          evidence};
+}
+
+}  // namespace pgsink

@@ -1,0 +1,94 @@
+// Adds many rows to a table that is in use, as new pages.
+#include "store/server/shim/tuples.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "storage/freespace.h"
+#include "storage/predicate.h"
+
+#include "store/server/shim/heap.h"
+#include "store/server/shim/load.h"
+
+// Only an ordinary insert uses again what VACUUM has freed.
+static bool has_room(Relation relation) {
+  return relation != NULL && GetPageWithFreeSpace(relation, BLCKSZ / 2) != InvalidBlockNumber;
+}
+
+// REINDEX CONCURRENTLY gives it a second one for a while.
+static bool has_one_index(Relation toast) {
+  return toast == NULL || list_length(RelationGetIndexList(toast)) == 1;
+}
+
+static bool is_plain_key(const FormData_pg_index* index) {
+  return index->indisprimary && !index->indisexclusion && index->indnatts == index->indnkeyatts;
+}
+
+static void index_rows(Relation relation, EState* executor, const int* column_numbers,
+                       const PgsinkRows* rows, ItemPointer places) {
+  ResultRelInfo* result = makeNode(ResultRelInfo);
+  InitResultRelInfo(result, relation, 0, NULL, 0);
+  ExecOpenIndices(result, false);
+  int others = result->ri_NumIndices;
+  for (int i = 0; i < result->ri_NumIndices; ++i) {
+    Relation index = result->ri_IndexRelationDescs[i];
+    if (!is_plain_key(index->rd_index)) continue;
+    const Entries keys = pgsink_key_entries(index, column_numbers, rows, places);
+    pgsink_insert_entries(index, relation, &keys);
+    result->ri_IndexRelationInfo[i]->ii_ReadyForInserts = false;  // so the executor passes it over
+    --others;
+  }
+  TupleTableSlot* slot = MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsVirtual);
+  for (size_t n = 0; others > 0 && n < rows->count; ++n) {
+    ExecStoreAllNullTuple(slot);
+    pgsink_spread_row(rows, n, column_numbers, slot->tts_values, slot->tts_isnull);
+    slot->tts_tableOid = RelationGetRelid(relation);
+    slot->tts_tid = places[n];
+    pgsink_index_row(result, slot, executor);
+    ResetPerTupleExprContext(executor);
+  }
+  ExecDropSingleTupleTableSlot(slot);
+  ExecCloseIndices(result);
+}
+
+static void append_pages(RowPages* pages, EState* executor, const int* column_numbers,
+                         const PgsinkRows* rows) {
+  Relation relation = pages->heap.relation;
+  ItemPointer places = palloc(sizeof(ItemPointerData) * rows->count);
+  const Entries chunks = pgsink_place_rows(pages, column_numbers, rows, places);
+  pgsink_flush_rows(pages);
+  // Afterwards, as heap_multi_insert does: a scan that began meanwhile has missed the rows.
+  CheckForSerializableConflictIn(relation, NULL, InvalidBlockNumber);
+  pgsink_renumber(&pages->heap, places, rows->count);
+  if (chunks.count > 0) {
+    pgsink_renumber(&pages->toast, chunks.places, chunks.count);
+    pgsink_insert_entries(pages->toast_index, pages->toast.relation, &chunks);
+  }
+  index_rows(relation, executor, column_numbers, rows, places);
+}
+
+static bool append_rows(Oid table, const int* column_numbers, const PgsinkRows* rows) {
+  PreventCommandIfReadOnly("INSERT");
+  Relation relation = table_open(table, RowExclusiveLock);
+  EState* executor = CreateExecutorState();
+  MemoryContext previous = MemoryContextSwitchTo(executor->es_query_cxt);
+  bool appends = pgsink_takes_pages(relation) && !has_room(relation);
+  if (appends) {
+    RowPages pages;
+    pgsink_open_rows(&pages, relation, PAGES_APPEND);
+    appends = !has_room(pages.toast.relation) && has_one_index(pages.toast.relation);
+    if (appends) append_pages(&pages, executor, column_numbers, rows);
+    pgsink_close_rows(&pages);
+  }
+  MemoryContextSwitchTo(previous);
+  FreeExecutorState(executor);
+  table_close(relation, NoLock);
+  CommandCounterIncrement();
+  return appends;
+}
+
+bool pgsink_host_append(uint32_t relation, const int* column_numbers, const PgsinkRows* rows,
+                        bool* appended) {
+  RETURN_CAUGHT(*appended = append_rows(relation, column_numbers, rows));
+}

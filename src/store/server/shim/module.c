@@ -1,0 +1,30 @@
+// Loading and leaving.
+#include "store/server/shim/shim.h"
+
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "storage/ipc.h"
+
+#include "store/server/shim/core.h"
+
+PG_MODULE_MAGIC;
+
+bool pgsink_preloaded = false;
+
+static bool interrupt_pending(void) { return QueryCancelPending || ProcDiePending; }
+
+static void stop_threads(int code, Datum argument) { pgsink_core_stop_threads(); }
+
+// Not in _PG_init: a backend forgets the exit hooks that it inherits from the postmaster.
+void pgsink_prepare_process(void) {
+  static bool prepared = false;
+  if (!prepared) on_proc_exit(stop_threads, 0);
+  prepared = true;
+}
+
+PGDLLEXPORT void _PG_init(void);  // NOLINT(bugprone-reserved-identifier)
+void _PG_init(void) {
+  pgsink_core_start(interrupt_pending);
+  pgsink_preloaded = process_shared_preload_libraries_in_progress;
+  if (pgsink_preloaded && !IsBinaryUpgrade) pgsink_register_launcher();
+}

@@ -1,0 +1,49 @@
+// Puts entries that come in order into a unique B-tree, a page at a time.
+#pragma once
+
+#include "store/server/shim/shim.h"
+
+#include "access/itup.h"
+#include "nodes/execnodes.h"
+#include "utils/rel.h"
+
+// Well below what a B-tree takes, and less than the room that a new leaf keeps spare.
+enum { LARGEST_ENTRY = BLCKSZ / 12 };
+
+// None of the values is NULL.
+typedef struct Entries {
+  int width;
+  size_t count;
+  size_t capacity;
+  Datum* values;
+  ItemPointer places;
+} Entries;
+
+static inline Datum* pgsink_entry(const Entries* entries, size_t n) {
+  return entries->values + n * entries->width;
+}
+
+void pgsink_push_entry(Entries* entries, const Datum* values, ItemPointerData place);
+// The rows have every column of the index.
+Entries pgsink_key_entries(Relation index, const int* column_numbers, const PgsinkRows* rows,
+                           ItemPointer places);
+IndexTuple pgsink_form_entry(Relation index, const Entries* entries, size_t n);
+// The same, but it reuses or frees `previous`, which is null or was formed for n - 1.
+IndexTuple pgsink_form_next_entry(Relation index, const Entries* entries, size_t n,
+                                  IndexTuple previous);
+
+// By the index's own comparison, which must be ascending.
+bool pgsink_key_precedes(Relation index, const Datum* a, const Datum* b);
+// How many entries, from `first` on, each precede the next, and the last of them.
+size_t pgsink_ascending_run(Relation index, const Entries* entries, size_t first);
+
+// A new tree, built from the bottom up.
+typedef struct SortedTree SortedTree;
+
+SortedTree* pgsink_open_tree(Relation index);
+// False, with nothing added, unless they ascend from those before.
+bool pgsink_add_entries(SortedTree* tree, const Entries* entries);
+void pgsink_close_tree(SortedTree* tree);
+
+// Into a tree that others may be using, with its check of uniqueness. Any order will do.
+void pgsink_insert_entries(Relation index, Relation table, const Entries* entries);

@@ -1,0 +1,26 @@
+// Lays rows out on heap and TOAST pages, as an INSERT would.
+#pragma once
+
+#include "store/server/shim/pages.h"
+#include "store/server/shim/tree.h"
+
+typedef struct RowPages {
+  PageFile heap;
+  PageFile toast;  // its relation is null if no value can be large
+  Relation toast_index;
+  Oid highest_value_id;  // that the TOAST table held before
+  TransactionId transaction;
+  CommandId command;
+} RowPages;
+
+// Whether no row can fail but for an index, and nobody needs to see the rows one by one.
+bool pgsink_takes_pages(Relation relation);
+
+void pgsink_open_rows(RowPages* pages, Relation relation, PageMode mode);
+// Fills in `places`, and returns what the TOAST index is owed. Allocates in the current context.
+Entries pgsink_place_rows(RowPages* pages, const int* column_numbers, const PgsinkRows* rows,
+                          ItemPointer places);
+// Writes the last pages.
+void pgsink_flush_rows(RowPages* pages);
+// Leaves the table itself open.
+void pgsink_close_rows(RowPages* pages);
