@@ -20,6 +20,7 @@ struct SourceTable {
   std::vector<SourceColumn> columns;
   std::vector<std::string> primary_key;
   std::string rowid_name;  // how a query spells the rowid; empty where there is none
+  bool without_rowid = false;
   bool key_is_rowid = false;
   bool autoincrement = false;
   bool key_is_searchable = true;  // false if its index has a collation that only the owner knows

@@ -62,6 +62,7 @@ SourceSchema read_schema(Snapshot& snapshot) {
     table.name = tables.text(0);
     if (tables.text(1) == "view") table.form = SourceTable::Form::View;
     if (tables.text(1) == "virtual") table.form = SourceTable::Form::Virtual;
+    table.without_rowid = tables.column(2).integer != 0;
     try {
       read_columns(snapshot, table);
     } catch (const Error& error) {
@@ -71,8 +72,7 @@ SourceSchema read_schema(Snapshot& snapshot) {
       continue;
     }
     table.key_is_searchable = key_uses_known_collations(snapshot, table);
-    const bool without_rowid = tables.column(2).integer != 0;
-    if (table.form != SourceTable::Form::View && !without_rowid) read_rowid(snapshot, table);
+    if (table.form != SourceTable::Form::View && !table.without_rowid) read_rowid(snapshot, table);
   }
   return schema;
 }

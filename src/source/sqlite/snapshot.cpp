@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "base/interrupt.h"
+#include "source/sqlite/connection_rules.h"
 #include "source/sqlite/statement.h"
 #include "source/sqlite/vfs.h"
 #include "values/time.h"
@@ -111,16 +112,7 @@ void Snapshot::connect() {
   if (code != SQLITE_OK) fail(code);
   sqlite3_extended_result_codes(db, 1);
 
-  // The file is somebody else's input.
-  sqlite3_db_config(db, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr);
-  sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, nullptr);
-  sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_LOAD_EXTENSION, 0, nullptr);
-  sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, 0, nullptr);
-  sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
-  sqlite3_limit(db, SQLITE_LIMIT_ATTACHED, 0);
-  // A quoted name that is no column must be an error, not a string.
-  sqlite3_db_config(db, SQLITE_DBCONFIG_DQS_DML, 0, nullptr);
-
+  restrict_connection(db);
   sqlite3_busy_handler(
       db, [](void* self, int) -> int { return static_cast<Snapshot*>(self)->keep_waiting(); },
       this);
