@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "plan/plan_lookup.h"
+#include "sink/constraints.h"
 
 namespace pgsink {
 
@@ -40,7 +41,7 @@ void adapt_batch(const TargetTable& table, Batch& batch) {
     try {
       store().subtransaction([&] { table.relation().as_role(adapt_rest); });
     } catch (const StoreError& error) {
-      if (!table.is_fault_of_row(error)) throw;
+      if (!is_fault_of_row(table, error)) throw;
       RowFacts& facts = batch.facts[row++];
       facts.note(Outcome::Refused,
                  fmt::format("column {}: {}", plan.columns[at_column].name, error.message),

@@ -9,6 +9,7 @@
 #include "rows/compress.h"
 #include "rows/key.h"
 #include "sink/adapt.h"
+#include "sink/constraints.h"
 #include "sink/key_image.h"
 
 namespace pgsink {
@@ -35,7 +36,7 @@ ArchiveConflict::ArchiveConflict(const std::string& table, int64_t id)
     : Error(sqlstate::kNotInPrerequisiteState,
             fmt::format("Row {} of {} is not the row that was copied under that id.", id, table)) {}
 
-void Applier::apply(Batch& batch, Round round, bool adapted) {
+void Applier::apply(Batch& batch, Round round, bool adapted, FirstLoad* load) {
   store().check_interrupts();
   if (batch.facts.empty()) return;
   if (!adapted) adapt_batch(table_, batch);
@@ -49,11 +50,11 @@ void Applier::apply(Batch& batch, Round round, bool adapted) {
     if (verdicts_[row].write != Write::None && !batch.facts[row].disturbed) writes.push_back(row);
   }
   if (all_or_nothing) {
-    write_all(batch, writes);
+    write_all(batch, writes, load);
     tally.written += static_cast<int64_t>(writes.size());
   }
   if (quarantine_ == nullptr) return;
-  write(batch, writes);
+  write(batch, writes, load);
   // An entry that this pass has made is for a row that it will not find clean.
   const bool has_entries = quarantine_->had_entries();
   for (uint32_t row = 0; row < batch.facts.size(); ++row) {
@@ -106,9 +107,10 @@ void Applier::insert_likely_new(Batch& batch) {
   std::vector<uint32_t> sample;
   for (size_t n = 0; n < kSampledRows; ++n)
     sample.push_back(rows[n * (rows.size() - 1) / (kSampledRows - 1)]);
-  table_.look_up(batch.rows, sample, [this](uint32_t, RowView) { guessed_wrong_ = true; });
+  rows_.look_up(
+      batch.rows, sample, [this](uint32_t, RowView) { guessed_wrong_ = true; }, false);
   if (guessed_wrong_) return;
-  guessed_wrong_ = try_writing(batch, rows, [&] { table_.insert(batch.rows, rows); }).has_value();
+  guessed_wrong_ = try_writing(batch, rows, [&] { rows_.insert(batch.rows, rows); }).has_value();
   for (const uint32_t row : rows) batch.facts[row].known_absent = !guessed_wrong_;
 }
 
@@ -127,16 +129,12 @@ void Applier::compare(Batch& batch) {
   for (uint32_t row = 0; row < batch.facts.size(); ++row) {
     if (!batch.facts[row].known_absent && !batch.facts[row].key_refused) sought.push_back(row);
   }
-  const TargetTable::Found found = [&](uint32_t row, RowView stored) {
+  const TableRows::Found found = [&](uint32_t row, RowView stored) {
     if (batch.compressed_columns != nullptr)
       uncompress_row(batch.rows, row, *batch.compressed_columns);
     compare_row(batch, row, stored);
   };
-  if (batch.are_neighbours) {
-    table_.look_up_neighbours(batch.rows, sought, found);
-  } else {
-    table_.look_up(batch.rows, sought, found);
-  }
+  rows_.look_up(batch.rows, sought, found, batch.are_neighbours);
 }
 
 void Applier::compare_row(const Batch& batch, uint32_t row, RowView stored) {
@@ -178,7 +176,7 @@ std::optional<StoreError> Applier::try_writing(Batch& batch, Picks rows, const B
   try {
     store().subtransaction(writes);
   } catch (const StoreError& error) {
-    if (!table_.is_fault_of_row(error)) throw;
+    if (!is_fault_of_row(table_, error)) throw;
     return error;
   }
   tally.written += static_cast<int64_t>(rows.size());
@@ -187,13 +185,14 @@ std::optional<StoreError> Applier::try_writing(Batch& batch, Picks rows, const B
 }
 
 // Halves the rows until the ones that the table rejects stand alone.
-void Applier::write(Batch& batch, Picks rows) {
+void Applier::write(Batch& batch, Picks rows, FirstLoad* load) {
   if (rows.empty()) return;
-  const std::optional<StoreError> error = try_writing(batch, rows, [&] { write_all(batch, rows); });
+  const std::optional<StoreError> error =
+      try_writing(batch, rows, [&] { write_all(batch, rows, load); });
   if (!error) return;
   if (rows.size() > 1) {
-    write(batch, rows.first(rows.size() / 2));
-    write(batch, rows.subspan(rows.size() / 2));
+    write(batch, rows.first(rows.size() / 2), load);
+    write(batch, rows.subspan(rows.size() / 2), load);
   } else if (batch.facts[rows[0]].key.empty()) {
     stuck_delete = *error;
   } else {
@@ -201,24 +200,19 @@ void Applier::write(Batch& batch, Picks rows) {
   }
 }
 
-void Applier::write_all(Batch& batch, Picks rows) {
+void Applier::write_all(Batch& batch, Picks rows, FirstLoad* load) {
   std::vector<uint32_t> inserts;
   std::vector<PgsinkChange> changes;
   for (const uint32_t row : rows) {
     const Verdict& verdict = verdicts_[row];
     if (verdict.write == Write::Insert) {
       inserts.push_back(row);
-    } else if (table_.is_direct()) {
-      changes.push_back({row, verdict.write == Write::Delete, columns_to_keep(batch, row)});
-    } else if (verdict.write == Write::Delete) {
-      table_.remove(batch.rows[row]);
     } else {
-      table_.update(batch.rows[row], columns_to_update(batch.facts[row], verdict));
+      changes.push_back({row, verdict.write == Write::Delete, columns_to_keep(batch, row)});
     }
   }
-  table_.require_written(changes.size() - table_.change(batch.rows, changes).unfound,
-                         changes.size());
-  table_.insert(batch.rows, inserts);
+  require_all_written(table_, rows_.change(batch.rows, changes).unfound);
+  load != nullptr ? load->insert(batch.rows, inserts) : rows_.insert(batch.rows, inserts);
 }
 
 const bool* Applier::columns_to_keep(Batch& batch, uint32_t row) {
@@ -270,7 +264,7 @@ void Applier::settle(RowFacts& facts, const Verdict& verdict) {
                                   facts.hex_columns, !refused,
                                   facts.odd_key && facts.key_refused})) {
     facts.disturbed = true;
-    if (refused) ++tally.quarantined;
+    ++(refused ? tally.quarantined : tally.repaired);
   }
 }
 

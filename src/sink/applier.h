@@ -4,10 +4,10 @@
 #include <unordered_set>
 #include <vector>
 
+#include "rows/locator.h"
 #include "sink/quarantine.h"
-#include "sink/table.h"
+#include "sink/table_rows.h"
 #include "sink/verdict.h"
-#include "source/sqlite/row_reader.h"
 
 namespace pgsink {
 
@@ -27,15 +27,17 @@ class ArchiveConflict : public Error {
 class Applier {
  public:
   // Without a quarantine it is a dry run, which only counts.
-  Applier(TargetTable& table, Quarantine* quarantine) : table_(table), quarantine_(quarantine) {}
+  Applier(const TargetTable& table, TableRows& rows, Quarantine* quarantine)
+      : table_(table), rows_(rows), quarantine_(quarantine) {}
 
   enum class Round {
     First,
     Again,  // the rows have been counted, and checked for collisions
   };
 
-  // `adapted` says that the values have the table's real types already.
-  void apply(Batch& batch, Round round, bool adapted = false);
+  // `adapted` says that the values have the table's real types already. With `load`, the rows must
+  // all be known to be absent, and are inserted through it.
+  void apply(Batch& batch, Round round, bool adapted = false, FirstLoad* load = nullptr);
 
   // Starts a read of the whole table.
   void forget_rows();
@@ -60,13 +62,14 @@ class Applier {
   void compare_row(const Batch& batch, uint32_t row, RowView stored);
   void decide(const RowFacts& facts, Verdict& verdict, Round round);
   std::optional<StoreError> try_writing(Batch& batch, Picks rows, const Body& writes);
-  void write(Batch& batch, Picks rows);
-  void write_all(Batch& batch, Picks rows);
+  void write(Batch& batch, Picks rows, FirstLoad* load);
+  void write_all(Batch& batch, Picks rows, FirstLoad* load);
   const bool* columns_to_keep(Batch& batch, uint32_t row);
   std::vector<size_t> columns_to_update(const RowFacts& facts, const Verdict& verdict);
   void settle(RowFacts& facts, const Verdict& verdict);
 
-  TargetTable& table_;
+  const TargetTable& table_;
+  TableRows& rows_;
   Quarantine* quarantine_;
   std::vector<Verdict> verdicts_;
   std::vector<size_t> compared_;  // the columns that must be the same

@@ -1,7 +1,5 @@
 #include "sink/column_type.h"
 
-#include "store/server/boundary.h"
-
 namespace pgsink {
 
 ColumnType::ColumnType(const PgsinkType& type) : type_(type), form_(type_for_oid(type.base_oid)) {
@@ -13,19 +11,15 @@ ColumnType::ColumnType(const PgsinkType& type) : type_(type), form_(type_for_oid
 }
 
 ColumnType ColumnType::of(Oid oid, int32_t typmod) {
-  PgsinkType type{};
-  check_host(pgsink_host_describe_type(oid, typmod, &type));
-  return ColumnType(type);
+  return ColumnType(store().describe_type(oid, typmod));
 }
 
 ColumnType ColumnType::parse(const std::string& name) {
-  PgsinkType type{};
-  check_host(pgsink_host_parse_type(name.c_str(), &type));
-  return ColumnType(type);
+  return ColumnType(store().parse_type(name));
 }
 
 Datum ColumnType::adapt(Datum converted, bool is_null, Arena& arena) const {
-  check_host(pgsink_host_adapt(&type_, from_text_, &converted, is_null));
+  converted = store().adapt(type_, from_text_, converted, is_null);
   return is_null ? 0 : copy(converted, arena);
 }
 
@@ -38,10 +32,6 @@ Datum ColumnType::copy(Datum value, Arena& arena) const {
   return pointer_datum(kept);
 }
 
-std::string ColumnType::name() const {
-  const char* name = nullptr;
-  check_host(pgsink_host_type_name(&type_, &name));
-  return name;
-}
+std::string ColumnType::name() const { return store().type_name(type_); }
 
 }  // namespace pgsink

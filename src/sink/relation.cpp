@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/quote.h"
-#include "store/server/boundary.h"
 
 namespace pgsink {
 namespace {
@@ -31,9 +30,7 @@ std::string qualified_name(std::string_view schema, std::string_view name) {
 
 std::optional<Relation> Relation::find(const std::string& schema, const std::string& name,
                                        Intent intent) {
-  PgsinkRelation found{};
-  check_host(
-      pgsink_host_describe_relation(schema.c_str(), name.c_str(), intent == Intent::Write, &found));
+  const PgsinkRelation found = store().describe_relation(schema, name, intent == Intent::Write);
   if (found.oid == 0) return std::nullopt;
   Relation relation{.oid = found.oid,
                     .name = qualified_name(schema, name),

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -10,6 +11,9 @@
 #include "sink/descriptions.h"
 
 namespace pgsink {
+
+class TableRows;
+class TargetTable;
 
 using Oid = uint32_t;
 using Body = std::function<void()>;
@@ -48,6 +52,19 @@ class Store {
 
   // Returns the number of rows that it wrote, or that it passed to the receiver.
   virtual uint64_t run(const SqlStatement& statement, const Receiver& receiver) = 0;
+
+  // Locks it until the transaction ends. The description lasts until the next call to the store.
+  virtual PgsinkRelation describe_relation(const std::string& schema, const std::string& name,
+                                           bool for_writing) = 0;
+  // The table must stay where it is for as long as the result lives.
+  virtual std::unique_ptr<TableRows> open_rows(TargetTable& table) = 0;
+
+  virtual PgsinkType describe_type(Oid oid, int32_t typmod) = 0;
+  virtual PgsinkType parse_type(const std::string& name) = 0;
+  virtual std::string type_name(const PgsinkType& type) = 0;
+  // Makes a value of `type` from UTF-8 text, or else from a value of its base type. The result
+  // lasts until the next call to the store.
+  virtual Datum adapt(const PgsinkType& type, bool from_text, Datum value, bool is_null) = 0;
 
   // If the body throws, its work is undone before the exception goes on.
   virtual void subtransaction(const Body& body) = 0;

@@ -60,25 +60,23 @@ std::vector<uint32_t> TargetTable::type_oids() const {
   return oids;
 }
 
-std::vector<int> TargetTable::column_numbers() const {
-  std::vector<int> numbers;
-  for (const size_t place : places_) numbers.push_back(relation_.columns[place].number);
-  return numbers;
-}
-
 int64_t TargetTable::fingerprint() const {
   std::string facts = fmt::format(
       "{} {} {} {} {} {} {} {} {}", kConversionVersion, relation_.storage, plan_.source.name,
       plan_.source.autoincrement, plan_.source.key_is_rowid, class_name(plan_.table_class),
       static_cast<int>(plan_.deletes), plan_.cursor, join(plan_.filters, "\2", describe_filter));
   for (size_t i = 0; i < places_.size(); ++i) {
-    const ColumnPlan& column = plan_.columns[i];
-    const int64_t numbers[] = {stored(i).number, type(i).oid(), type(i).description().typmod,
-                               static_cast<int64_t>(column.origin)};
+    const ColumnPlan& planned = plan_.columns[i];
+    const int64_t numbers[] = {column(i).number, type(i).oid(), type(i).description().typmod,
+                               static_cast<int64_t>(planned.origin)};
     facts.append(reinterpret_cast<const char*>(numbers), sizeof numbers);
-    facts += column.source_name + join(column.parts, "\1", describe_part);
+    facts += planned.source_name + join(planned.parts, "\1", describe_part);
   }
   return static_cast<int64_t>(hash_bytes(facts + key_list()));
+}
+
+void TargetTable::refresh_storage() {
+  relation_.storage = Relation::find(schema_, plan_.name, Intent::Write).value().storage;
 }
 
 std::string TargetTable::quoted(size_t column) const {
@@ -89,7 +87,7 @@ std::string TargetTable::key_list() const {
   return join(plan_.key, ", ", [this](size_t column) { return quoted(column); });
 }
 
-std::string TargetTable::unmarked() const {
+std::string TargetTable::unmarked_condition() const {
   // Under mirror, a row that an earlier policy marked is still to be deleted.
   return deleted_at_ && plan_.deletes != Deletes::Mirror ? quoted(*deleted_at_) + " IS NULL"
                                                          : "true";

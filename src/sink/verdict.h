@@ -5,7 +5,7 @@
 
 #include "plan/plan.h"
 #include "rows/batch.h"
-#include "source/request.h"
+#include "sink/tally.h"
 
 namespace pgsink {
 

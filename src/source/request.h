@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "sink/tally.h"
+
 namespace pgsink {
 
 // How hard a pass looks for changes.
@@ -26,15 +28,6 @@ struct PassRequest {
   bool dry_run = false;  // counts the differences, and writes nothing
   // A follower's first load stops after this long, so that what it has can be committed.
   std::optional<std::chrono::milliseconds> piece;
-};
-
-struct Tally {
-  int64_t source_rows = 0;  // read, and selected by the filters
-  int64_t missing = 0;
-  int64_t different = 0;
-  int64_t extra = 0;
-  int64_t written = 0;
-  int64_t quarantined = 0;  // refused rows whose entry is new or has changed
 };
 
 struct TableResult {

@@ -8,6 +8,7 @@
 #include "plan/mistakes.h"
 #include "sink/migration.h"
 #include "sink/store.h"
+#include "sink/table_contents.h"
 #include "source/postgres/admission.h"
 #include "source/postgres/shape.h"
 #include "source/postgres/table_copy.h"
@@ -262,7 +263,7 @@ void CapturePass::compare() {
   for (const CapturedTable& captured : link_.capture->tables) {
     if (!to_compare_.contains(captured.source.oid)) continue;
     TargetTable table = open(captured).value();
-    if (lessons_.to_empty.contains(captured.source.oid)) table.remove_all(current_instant());
+    if (lessons_.to_empty.contains(captured.source.oid)) remove_all(table, current_instant());
     const Tally tally = copy_table(snapshot, captured, table, link_.server, false);
     store_shape(captured, table);
     count(captured, tally);

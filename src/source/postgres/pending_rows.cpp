@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "plan/plan_lookup.h"
+#include "sink/constraints.h"
 #include "sink/key_image.h"
 
 namespace pgsink::postgres {
@@ -27,23 +28,24 @@ MustCompare::MustCompare(const CapturedTable& captured)
             "Run pgsink_backfill() to compare it with the source."),
       oid(captured.source.oid) {}
 
-PendingRows::PendingRows(const CapturedTable& captured, TargetTable& table, const RowMaker& maker,
-                         size_t batch_size)
+PendingRows::PendingRows(const CapturedTable& captured, const TargetTable& table, TableRows& rows,
+                         const RowMaker& maker, size_t batch_size)
     : captured_(captured),
       table_(table),
+      rows_(rows),
       maker_(maker),
       batch_size_(batch_size),
       direct_(table.is_direct() && table.plan().deletes == Deletes::Mirror),
       key_has_spellings_(key_has_spellings(table)),
       row_overhead_(2 * sizeof(RowFacts) + sizeof(Datum) * table.plan().columns.size()),
       filter_(captured),
-      applier_(table, nullptr),
+      applier_(table, rows, nullptr),
       batch_(table.type_oids()) {
   applier_.all_or_nothing = true;
 }
 
 bool PendingRows::ignores_order() const {
-  if (!ignores_order_) ignores_order_ = table_.ignores_order();
+  if (!ignores_order_) ignores_order_ = pgsink::ignores_order(table_);
   return *ignores_order_;
 }
 
@@ -62,7 +64,7 @@ bool PendingRows::can_overwrite(size_t earlier, size_t row) {
       kept_[earlier] != nullptr) {
     return false;
   }
-  if (!constrained_) constrained_ = table_.constrained_columns();
+  if (!constrained_) constrained_ = constrained_columns(table_);
   return std::ranges::all_of(*constrained_, [&](size_t column) {
     return table_.type(column).same(batch_.rows[earlier], batch_.rows[row], column);
   });
@@ -186,9 +188,9 @@ void PendingRows::write_directly() {
     }
   }
   if (changes.size() > 1 && ignores_order()) sort_by_key(changes);
-  const PgsinkChanged changed = table_.change(batch_.rows, changes);
+  const PgsinkChanged changed = rows_.change(batch_.rows, changes);
   if (changed.unfound > 0) throw MustCompare(captured_);
-  table_.insert(batch_.rows, inserts);
+  rows_.insert(batch_.rows, inserts);
   written_ += static_cast<int64_t>(changed.written + inserts.size());
 }
 

@@ -25,8 +25,8 @@ class MustCompare : public Error {
 // only the last change to each key is kept.
 class PendingRows {
  public:
-  PendingRows(const CapturedTable& captured, TargetTable& table, const RowMaker& maker,
-              size_t batch_size);
+  PendingRows(const CapturedTable& captured, const TargetTable& table, TableRows& rows,
+              const RowMaker& maker, size_t batch_size);
 
   // Whether put() can leave an Unchanged value as it is stored.
   bool keeps_unchanged() const { return direct_ && !filter_.is_active(); }
@@ -53,7 +53,8 @@ class PendingRows {
   void write_directly();
 
   const CapturedTable& captured_;
-  TargetTable& table_;
+  const TargetTable& table_;
+  TableRows& rows_;
   const RowMaker& maker_;
   const size_t batch_size_;
   const bool direct_;

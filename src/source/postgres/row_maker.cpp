@@ -141,7 +141,7 @@ Datum RowMaker::from_text(const Sourced& sourced, std::string_view text, Arena& 
     if (const auto value = convert_surely(text, type.form(), arena)) return *value;
   }
   Datum value = varlena_datum(text, arena);
-  check_host(pgsink_host_adapt(&type.description(), true, &value, false));
+  value = store().adapt(type.description(), true, value, false);
   return type.copy(value, arena);
 }
 

@@ -7,6 +7,7 @@
 #include "sink/applier.h"
 #include "sink/key_image.h"
 #include "sink/store.h"
+#include "sink/table_contents.h"
 #include "source/postgres/refusal.h"
 #include "source/postgres/row_filter.h"
 #include "source/postgres/row_maker.h"
@@ -25,10 +26,11 @@ class TableCopy {
         table_(table),
         server_(server),
         dry_run_(dry_run),
-        was_empty_(table.is_empty()),
+        was_empty_(is_empty(table)),
         maker_(captured, table, server.settings),
         filter_(captured),
-        applier_(table, nullptr),
+        rows_(store().open_rows(table)),
+        applier_(table, *rows_, nullptr),
         batch_(table.type_oids()) {
     applier_.all_or_nothing = !dry_run;
     batch_.are_neighbours = true;
@@ -36,15 +38,18 @@ class TableCopy {
 
   Tally run(Snapshot& snapshot) {
     const bool seeks_extras = !was_empty_ && table_.plan().deletes != Deletes::Keep;
-    const int64_t held = seeks_extras ? table_.count_unmarked() : 0;
+    const int64_t held = seeks_extras ? count_unmarked(table_) : 0;
     const bool loads = was_empty_ && !dry_run_;
     const bool by_key = loads && has_integer_key() && snapshot.lies_in_key_order(captured_);
-    if (loads) table_.postpone_indexes(by_key);
+    if (loads) load_ = rows_->begin_load(by_key);
     snapshot.read(
         captured_, [&](size_t cell) { return maker_.takes_binary(cell); },
         [&](const Cells& cells, int64_t rowid) { add(cells, rowid, seeks_extras); }, by_key);
     flush();
-    table_.build_indexes();
+    if (load_ != nullptr) {
+      const Body build_indexes = std::exchange(load_, nullptr)->finish();
+      build_indexes();
+    }
     if (seeks_extras && held > applier_.unmarked_rows_met()) remove_extras();
     return applier_.tally;
   }
@@ -76,7 +81,7 @@ class TableCopy {
   void flush() {
     for (const size_t row : filter_.take_rejected())
       maker_.mark(batch_, row, Presence::FilteredOut);
-    applier_.apply(batch_, Applier::Round::First, true);
+    applier_.apply(batch_, Applier::Round::First, true, load_.get());
     rows_read_ += static_cast<int64_t>(batch_.rows.size());
     batch_.clear();
     const int64_t estimate = captured_.source.estimated_rows;
@@ -90,7 +95,7 @@ class TableCopy {
     const std::vector<size_t>& key = table_.plan().key;
     const size_t row_bytes = sizeof(RowFacts) * 2 + sizeof(Datum) * batch_.rows.width();
     for (bool more = true; std::exchange(more, false);) {
-      table_.each_key(TargetTable::Which::All, [&](RowView stored) {
+      each_key(table_, WhichRows::All, [&](RowView stored) {
         const uint64_t hash = key_hash([&](size_t part) { return stored.values[part]; });
         if (std::ranges::binary_search(keys_met_, hash)) return;
         if (dry_run_) {
@@ -125,6 +130,8 @@ class TableCopy {
   const bool was_empty_;
   const RowMaker maker_;
   RowFilter filter_;
+  std::unique_ptr<TableRows> rows_;
+  std::unique_ptr<FirstLoad> load_;
   Applier applier_;
   Batch batch_;
   std::deque<uint64_t> keys_met_;
@@ -136,8 +143,8 @@ class TableCopy {
 
 Tally copy_table(Snapshot& snapshot, const CapturedTable& captured, TargetTable& table,
                  const Server& server, bool dry_run) {
-  const bool could_start_over = table.plan().deletes == Deletes::Mirror &&
-                                !table.relation().has_triggers && !table.is_empty();
+  const bool could_start_over =
+      table.plan().deletes == Deletes::Mirror && !table.relation().has_triggers && !is_empty(table);
   try {
     Tally tally;
     table.relation().as_role(

@@ -6,6 +6,7 @@
 
 #include "base/join.h"
 #include "base/quote.h"
+#include "sink/table_contents.h"
 #include "source/postgres/refusal.h"
 #include "source/postgres/wal.h"
 
@@ -53,9 +54,10 @@ TableStream::TableStream(const CapturedTable& captured, TargetTable table, const
                          Connection& source)
     : captured_(captured),
       table_(std::move(table)),
+      rows_(store().open_rows(table_)),
       source_(source),
       maker_(captured, table_, settings),
-      pending_(captured, table_, maker_, settings.batch_size) {
+      pending_(captured, table_, *rows_, maker_, settings.batch_size) {
   for (const std::string& name : captured.source.key) key_cells_.push_back(captured.cell_of(name));
   has_own_types_ = std::ranges::max(table_.type_oids()) >= kFirstUserOid;
 }
@@ -108,7 +110,7 @@ std::string TableStream::describe_row() const {
 
 void TableStream::truncate() {
   pending_.flush();
-  truncated_ += static_cast<int64_t>(table_.remove_all(static_cast<Instant>(maker_.now())));
+  truncated_ += static_cast<int64_t>(remove_all(table_, static_cast<Instant>(maker_.now())));
 }
 
 void TableStream::insert(const Cells& cells) {
@@ -179,14 +181,17 @@ std::optional<Rows> TableStream::look_up(const Cells& cells, int64_t rowid) cons
   Rows key(table_.type_oids());
   const uint32_t only[] = {static_cast<uint32_t>(maker_.add_key(cells, rowid, key))};
   std::optional<Rows> found;
-  table_.look_up(key, only, [&](uint32_t, RowView stored) {
-    Rows& copy = found.emplace(key.types());
-    copy.add();
-    for (size_t column = 0; column < copy.width(); ++column) {
-      if (stored.is_null(column)) continue;
-      copy.set(0, column, table_.type(column).copy(stored.values[column], copy.arena));
-    }
-  });
+  rows_->look_up(
+      key, only,
+      [&](uint32_t, RowView stored) {
+        Rows& copy = found.emplace(key.types());
+        copy.add();
+        for (size_t column = 0; column < copy.width(); ++column) {
+          if (stored.is_null(column)) continue;
+          copy.set(0, column, table_.type(column).copy(stored.values[column], copy.arena));
+        }
+      },
+      false);
   return found;
 }
 

@@ -53,6 +53,7 @@ class TableStream {
 
   const CapturedTable& captured_;
   TargetTable table_;
+  std::unique_ptr<TableRows> rows_;
   Connection& source_;
   const RowMaker maker_;
   PendingRows pending_;

@@ -13,14 +13,6 @@
 
 namespace pgsink {
 
-// One row to read again.
-struct Locator {
-  std::string key;
-  std::optional<int64_t> rowid;  // finds it even where its key is odd
-  bool collides = false;
-  bool likely_new = false;
-};
-
 // Which rows to read, and what is known of them beforehand.
 struct Selection {
   // These rows, or else the range. One that is not found is reported as gone.

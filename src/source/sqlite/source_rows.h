@@ -1,25 +1,15 @@
 #pragma once
 
-#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "plan/plan.h"
+#include "rows/locator.h"
 #include "source/sqlite/statement.h"
 
 namespace pgsink {
-
-// Both ends count. An end that is not given is open.
-struct RowidSpan {
-  std::optional<int64_t> first;
-  std::optional<int64_t> last;
-
-  int64_t lowest() const { return first.value_or(std::numeric_limits<int64_t>::min()); }
-  int64_t highest() const { return last.value_or(std::numeric_limits<int64_t>::max()); }
-  bool covers(int64_t rowid) const { return rowid >= lowest() && rowid <= highest(); }
-};
 
 // A cursor over a table's rows, with the planned columns and the verdict of the filters.
 class SourceRows {

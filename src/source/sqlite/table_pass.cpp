@@ -4,6 +4,8 @@
 
 #include "plan/plan_lookup.h"
 #include "rows/key.h"
+#include "sink/constraints.h"
+#include "sink/table_contents.h"
 
 namespace pgsink {
 namespace {
@@ -59,12 +61,13 @@ TablePass::TablePass(const PassContext& context, const TablePlan& plan, Relation
     : context_(context),
       plan_(plan),
       table_(context.target.settings(), plan, std::move(relation)),
+      rows_(store().open_rows(table_)),
       stored_state_(state),
       state_(std::move(state)),
       shape_(shape_of(table_, context.target.settings())),
       ledger_(context.target, plan.name),
       quarantine_(context.target, plan.name),
-      applier_(table_, context.request.dry_run ? nullptr : &quarantine_),
+      applier_(table_, *rows_, context.request.dry_run ? nullptr : &quarantine_),
 
       trusted_(plan.table_class == TableClass::AppendOnly && plan.deletes == Deletes::Keep &&
                plan.source.autoincrement && is_keyed_by_rowid()) {
@@ -86,7 +89,7 @@ TablePass::TablePass(const PassContext& context, const TablePlan& plan, Relation
 // shows only until the next row is written.
 void TablePass::notice_emptied_target() {
   if (std::exchange(knows_if_emptied_, true) || must_sweep_) return;
-  must_sweep_ = state_.holds_rows && table_.is_empty();
+  must_sweep_ = state_.holds_rows && is_empty(table_);
 }
 
 bool TablePass::is_keyed_by_rowid() const {
@@ -107,7 +110,7 @@ void TablePass::guard_archive(Descent descent, const Lineage& lineage) {
                       std::back_inserter(guard.immutable_columns));
   }
   if (!old_sequence || descent == Descent::Replaced) {
-    const std::optional<int64_t> highest = table_.highest_key();
+    const std::optional<int64_t> highest = highest_key(table_);
     if (highest > lineage.sequence) throw ArchiveConflict(plan_.name, *highest);
     return;
   }
@@ -125,7 +128,7 @@ void TablePass::run(const Hints& hints) {
   }
   if (!table_.is_direct()) context_.chores.do_all();  // a policy may read any table
   top_ = row_from_top(context_.snapshot, plan_);
-  if (!context_.request.dry_run) table_.check_constraints_at_once();
+  if (!context_.request.dry_run) check_constraints_at_once(table_);
   if (!must_sweep_ && compares_top_) compare_slice(state_.last_rowid);
 
   if (!must_sweep_) {
@@ -148,7 +151,7 @@ void TablePass::read(const Selection& selection, Applier::Round round) {
   if (selection.locators && selection.locators->empty()) return;
   notice_emptied_target();
   if (must_sweep_) return;
-  Chores* const chores = table_.runs_only_our_code() ? &context_.chores : nullptr;
+  Chores* const chores = load_ && load_->runs_only_our_code() ? &context_.chores : nullptr;
   if (chores == nullptr) context_.chores.do_all();
   cutting_blocks_ = selection.cuts_blocks;
   changed_blocks_ |= cutting_blocks_;
@@ -175,7 +178,7 @@ void TablePass::read_keys(const std::vector<std::string>& keys, Selection select
 }
 
 void TablePass::consume(Batch& batch, Applier::Round round, bool adapted) {
-  applier_.apply(batch, round, adapted);
+  applier_.apply(batch, round, adapted, load_.get());
   if (sweeping_) report_progress(batch.facts.size());
   if (trusted_ || context_.request.dry_run) return;
   if (!ledger_.add_blocks(batch.blocks)) {
@@ -256,7 +259,7 @@ void TablePass::finish() {
   if (done.written > 0) state_.last_change_at = shape_.now;
   if (swept_whole_ ||
       (done.written > 0 && (!state_.holds_rows || plan_.deletes == Deletes::Mirror))) {
-    state_.holds_rows = !table_.is_empty();
+    state_.holds_rows = !is_empty(table_);
   }
   if (state_ != stored_state_) write_table_state(context_.target, plan_, state_);
 }

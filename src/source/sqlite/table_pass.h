@@ -9,6 +9,7 @@
 #include "sink/applier.h"
 #include "sink/ledger.h"
 #include "sink/table_state.h"
+#include "source/request.h"
 #include "source/sqlite/lineage.h"
 #include "source/sqlite/selectors.h"
 #include "source/sqlite/shared_work.h"
@@ -106,6 +107,8 @@ class TablePass {
   const PassContext& context_;
   const TablePlan& plan_;
   TargetTable table_;
+  std::unique_ptr<TableRows> rows_;
+  std::unique_ptr<FirstLoad> load_;  // during a sweep of a new table
   TableState stored_state_;
   TableState state_;
   RowShape shape_;

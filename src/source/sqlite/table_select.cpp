@@ -3,6 +3,7 @@
 
 #include "plan/plan_lookup.h"
 #include "rows/key.h"
+#include "sink/table_contents.h"
 #include "source/sqlite/table_pass.h"
 #include "values/ascii.h"
 
@@ -97,7 +98,7 @@ std::optional<std::vector<std::string>> TablePass::selected_keys(const Hints& hi
     // The source would not name the row that has finished since the last pass.
     std::set<std::string> unsettled = now_waiting_;
     const size_t parts = plan_.key.size();
-    table_.each_key(TargetTable::Which::Unsettled, [&](RowView row) {
+    each_key(table_, WhichRows::Unsettled, [&](RowView row) {
       unsettled.insert(plain_key({row.values + parts, parts}));
     });
     keys.assign(unsettled.begin(), unsettled.end());
@@ -136,7 +137,7 @@ void TablePass::read_new_rows(bool cuts_blocks) {
   Selection selection{.likely_new = true, .cuts_blocks = cuts_blocks};
   if (state_.last_rowid) selection.range.first = *state_.last_rowid + 1;
   if (span > kManyNewRows && is_keyed_by_rowid()) {
-    selection.absent_above = table_.highest_key();
+    selection.absent_above = highest_key(table_);
     selection.all_absent = !selection.absent_above;
   }
   read(selection);

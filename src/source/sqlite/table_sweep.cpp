@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "sink/store.h"
+#include "sink/table_contents.h"
 #include "source/sqlite/table_pass.h"
 
 namespace pgsink {
@@ -33,37 +34,38 @@ void TablePass::sweep() {
     start_afresh();
   }
   if (is_keyed_by_rowid()) {
-    selection.absent_above = table_.highest_key();
+    selection.absent_above = highest_key(table_);
     selection.all_absent = !selection.absent_above;
     // Only such a load can go on where it stopped, without a look at the rows before.
     if (const auto piece = context_.request.piece; piece && (resumes || selection.all_absent)) {
       selection.stop_at = std::chrono::steady_clock::now() + std::max(*piece, kShortestPartOfTable);
     }
   } else {
-    selection.all_absent = table_.is_empty();
+    selection.all_absent = is_empty(table_);
   }
 
   const bool may_hold_extras = plan_.deletes != Deletes::Keep && !selection.all_absent && !resumes;
-  const int64_t unmarked_rows = may_hold_extras ? table_.count_unmarked() : 0;
+  const int64_t unmarked_rows = may_hold_extras ? count_unmarked(table_) : 0;
 
   rows_estimated_ = estimate_rows(context_.snapshot, plan_);
-  const bool postponed = writes && selection.all_absent && may_postpone_indexes() &&
-                         table_.postpone_indexes(is_keyed_by_rowid());
+  if (writes && selection.all_absent && may_postpone_indexes()) {
+    load_ = rows_->begin_load(is_keyed_by_rowid());
+  }
   must_sweep_ = false;
   knows_if_emptied_ = true;
   sweeping_ = true;
   report_progress(0);
   read(selection);
-  table_.end_load();
+  Body build_indexes = load_ ? std::exchange(load_, nullptr)->finish() : nullptr;
   context_.chores.do_all();  // they hold memory
-  if (postponed) context_.chores.add([this] { table_.build_indexes(); });
+  if (build_indexes) context_.chores.add(std::move(build_indexes));
   // Each row met accounts for one stored row, so the counts tell whether any is left over.
   if (unmarked_rows > applier_.unmarked_rows_met()) remove_extra_rows(Applier::Round::First);
   sweeping_ = false;
   swept_ = true;
   swept_whole_ = !resumes && !state_.loading;
   if (writes && plan_.table_class == TableClass::OpenRow) {
-    context_.chores.add([this] { table_.index_unsettled_rows(); });
+    context_.chores.add([this] { index_unsettled_rows(table_); });
   }
 }
 
@@ -102,7 +104,7 @@ void TablePass::remove_extra_rows(Applier::Round round) {
   std::vector<std::string_view> source_keys;
   std::optional<SourceRows> source;
   if (shape_.keys_can_be_plain) source.emplace(context_.snapshot, plan_, SourceRows::By::Key);
-  table_.each_key(TargetTable::Which::All, [&](RowView stored) {
+  each_key(table_, WhichRows::All, [&](RowView stored) {
     if (applier_.has_met_key({stored.values, parts})) return;
     const std::string key = source ? plain_key({stored.values + parts, parts}) : "";
     if (source && source->find(key)) return;

@@ -5,6 +5,7 @@
 
 #include "store/server/board.h"
 #include "store/server/boundary.h"
+#include "store/server/server_rows.h"
 #include "store/server/shim/durability.h"
 
 namespace pgsink {
@@ -93,6 +94,40 @@ class ServerStore : public Store {
     uint64_t processed = 0;
     callback.check(pgsink_host_query(&query, &processed));
     return receiver ? received : processed;
+  }
+
+  PgsinkRelation describe_relation(const std::string& schema, const std::string& name,
+                                   bool for_writing) override {
+    PgsinkRelation found{};
+    check_host(pgsink_host_describe_relation(schema.c_str(), name.c_str(), for_writing, &found));
+    return found;
+  }
+
+  std::unique_ptr<TableRows> open_rows(TargetTable& table) override {
+    return open_server_rows(table);
+  }
+
+  PgsinkType describe_type(Oid oid, int32_t typmod) override {
+    PgsinkType type{};
+    check_host(pgsink_host_describe_type(oid, typmod, &type));
+    return type;
+  }
+
+  PgsinkType parse_type(const std::string& name) override {
+    PgsinkType type{};
+    check_host(pgsink_host_parse_type(name.c_str(), &type));
+    return type;
+  }
+
+  std::string type_name(const PgsinkType& type) override {
+    const char* name = nullptr;
+    check_host(pgsink_host_type_name(&type, &name));
+    return name;
+  }
+
+  Datum adapt(const PgsinkType& type, bool from_text, Datum value, bool is_null) override {
+    check_host(pgsink_host_adapt(&type, from_text, &value, is_null));
+    return value;
   }
 
   void subtransaction(const Body& body) override {

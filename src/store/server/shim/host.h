@@ -87,29 +87,6 @@ bool pgsink_host_adapt(const PgsinkType* type, bool from_text, uintptr_t* value,
 
 // ---- Tables
 
-typedef struct PgsinkColumn {
-  const char* name;
-  PgsinkType type;
-  int number;
-  int key_position;   // from 1; 0 outside the primary key
-  bool lz4;           // large values are compressed, with lz4
-  bool self_filling;  // has a default, is generated, or has a domain to satisfy
-} PgsinkColumn;
-
-typedef struct PgsinkRelation {
-  uint32_t oid;  // 0 if there is none
-  uint32_t owner;
-  bool is_table;
-  bool plain;  // a heap without triggers, rules, row security, partitioning or generated columns
-  bool row_security;
-  bool has_triggers;  // or partitions, which may have some
-  bool has_children;
-  bool has_lesser_child;  // a partition whose owner lacks the rights of this one's
-  uint64_t storage;       // changes when it, or a partition, is truncated or rewritten
-  int column_count;
-  const PgsinkColumn* columns;
-} PgsinkRelation;
-
 // Locks it until the transaction ends. The description lasts until the next call.
 bool pgsink_host_describe_relation(const char* schema, const char* name, bool for_writing,
                                    PgsinkRelation* relation);

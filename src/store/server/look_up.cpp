@@ -1,4 +1,5 @@
-// Finds the stored rows that have given keys, by the cheapest way that their order allows.
+#include "store/server/look_up.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -6,7 +7,6 @@
 
 #include "base/join.h"
 #include "base/quote.h"
-#include "sink/table.h"
 
 namespace pgsink {
 namespace {
@@ -52,40 +52,31 @@ class KeyFinder {
   std::unordered_map<std::string_view, size_t> by_key_;  // filled at the first miss
 };
 
-}  // namespace
-
-void TargetTable::look_up(const Rows& rows, Picks picks, const Found& receiver) const {
-  if (!picks.empty() && !look_up_range(rows, picks, receiver)) look_up_each(rows, picks, receiver);
-}
-
-void TargetTable::look_up_neighbours(const Rows& rows, Picks picks, const Found& receiver) const {
-  if (picks.size() <= kFewRows || !can_scan_by_place()) return look_up(rows, picks, receiver);
-  look_up(rows, look_up_between(rows, picks, receiver), receiver);
-}
-
-bool TargetTable::can_scan_by_place() const {
-  return plan_.key.size() == 1 && !relation_.has_children &&
-         relation_.query("SELECT WHERE has_table_privilege($1::oid, 'SELECT')")
-             .integer(relation_.oid)
+bool can_scan_by_place(const TargetTable& table) {
+  return table.plan().key.size() == 1 && !table.relation().has_children &&
+         table.relation()
+             .query("SELECT WHERE has_table_privilege($1::oid, 'SELECT')")
+             .integer(table.relation().oid)
              .finds_row();
 }
 
 // Rows that were loaded together still lie together, so most lie between the first and the last.
 // Returns those that do not.
-std::vector<uint32_t> TargetTable::look_up_between(const Rows& rows, Picks picks,
-                                                   const Found& receiver) const {
-  const size_t key = plan_.key[0];
-  KeyFinder finder(rows, picks, key, type(key));
+std::vector<uint32_t> look_up_between(const TargetTable& table, const Rows& rows, Picks picks,
+                                      const TableRows::Found& receiver) {
+  const size_t key = table.plan().key[0];
+  KeyFinder finder(rows, picks, key, table.type(key));
   std::vector<bool> found(rows.size());
   const auto place_of = [&](std::string_view parameter) {
-    return fmt::format("(SELECT ctid FROM {} WHERE {} = {} AND {})", relation_.name, key_list(),
-                       parameter, instance_condition_);
+    return fmt::format("(SELECT ctid FROM {} WHERE {} = {} AND {})", table.relation().name,
+                       table.key_list(), parameter, table.instance_condition());
   };
-  query(fmt::format(
-            "SELECT * FROM (SELECT {} FROM {} WHERE ctid BETWEEN {} AND {} LIMIT $4) near WHERE",
-            column_list(plan_), relation_.name, place_of("$2"), place_of("$3")))
-      .datum(type(key).oid(), rows[picks.front()].values[key])
-      .datum(type(key).oid(), rows[picks.back()].values[key])
+  table
+      .query(fmt::format(
+          "SELECT * FROM (SELECT {} FROM {} WHERE ctid BETWEEN {} AND {} LIMIT $4) near WHERE",
+          column_list(table.plan()), table.relation().name, place_of("$2"), place_of("$3")))
+      .datum(table.type(key).oid(), rows[picks.front()].values[key])
+      .datum(table.type(key).oid(), rows[picks.back()].values[key])
       .integer(static_cast<int64_t>(picks.size() + picks.size() / 4))
       .run([&](RowView row) {
         require_types(row, rows);
@@ -100,26 +91,28 @@ std::vector<uint32_t> TargetTable::look_up_between(const Rows& rows, Picks picks
   return elsewhere;
 }
 
-void TargetTable::look_up_each(const Rows& rows, Picks picks, const Found& receiver) const {
+void look_up_each(const TargetTable& table, const Rows& rows, Picks picks,
+                  const TableRows::Found& receiver) {
   std::vector<uint32_t> types = {type_oid(Type::Int8)};
   std::string same_key;
-  for (const size_t column : plan_.key) {
-    same_key += fmt::format("t.{} = k.c{} AND ", quoted(column), types.size());
-    types.push_back(type(column).oid());
+  for (const size_t column : table.plan().key) {
+    same_key += fmt::format("t.{} = k.c{} AND ", table.quoted(column), types.size());
+    types.push_back(table.type(column).oid());
   }
   Rows keys(types);
   for (const uint32_t pick : picks) {
     const size_t row = keys.add();
     keys.set(row, 0, pick);
-    for (size_t part = 0; part < plan_.key.size(); ++part) {
-      keys.set(row, part + 1, rows[pick].values[plan_.key[part]]);
+    for (size_t part = 0; part < table.plan().key.size(); ++part) {
+      keys.set(row, part + 1, rows[pick].values[table.plan().key[part]]);
     }
   }
   // OFFSET 0 fixes the join order, whatever the statistics say.
-  query(
-      fmt::format("SELECT found.*, k.c0 FROM pgsink_rows k, LATERAL (SELECT {} FROM {} t WHERE {}",
-                  column_list(plan_), relation_.name, same_key),
-      "OFFSET 0) found")
+  table
+      .query(fmt::format(
+                 "SELECT found.*, k.c0 FROM pgsink_rows k, LATERAL (SELECT {} FROM {} t WHERE {}",
+                 column_list(table.plan()), table.relation().name, same_key),
+             "OFFSET 0) found")
       .rows(keys.all())
       .run([&](RowView row) {
         require_types(row, rows);
@@ -128,9 +121,10 @@ void TargetTable::look_up_each(const Rows& rows, Picks picks, const Found& recei
 }
 
 // One index scan serves a run of ascending integer keys.
-bool TargetTable::look_up_range(const Rows& rows, Picks picks, const Found& receiver) const {
-  const size_t key = plan_.key[0];
-  if (plan_.key.size() != 1 || type(key).form() != Type::Int8) return false;
+bool look_up_range(const TargetTable& table, const Rows& rows, Picks picks,
+                   const TableRows::Found& receiver) {
+  const size_t key = table.plan().key[0];
+  if (table.plan().key.size() != 1 || table.type(key).form() != Type::Int8) return false;
   const auto key_of = [&](uint32_t pick) { return rows[pick].integer(key); };
   const int64_t low = key_of(picks.front());
   const int64_t high = key_of(picks.back());
@@ -140,9 +134,10 @@ bool TargetTable::look_up_range(const Rows& rows, Picks picks, const Found& rece
     return false;
   }
   auto next = picks.begin();
-  query(fmt::format("SELECT {} FROM {} WHERE {} BETWEEN $2 AND $3 AND", column_list(plan_),
-                    relation_.name, key_list()),
-        "ORDER BY " + key_list())
+  table
+      .query(fmt::format("SELECT {} FROM {} WHERE {} BETWEEN $2 AND $3 AND",
+                         column_list(table.plan()), table.relation().name, table.key_list()),
+             "ORDER BY " + table.key_list())
       .integer(low)
       .integer(high)
       .run([&](RowView row) {
@@ -151,6 +146,19 @@ bool TargetTable::look_up_range(const Rows& rows, Picks picks, const Found& rece
         if (key_of(*next) == row.integer(key)) receiver(*next, row);
       });
   return true;
+}
+
+}  // namespace
+
+void look_up_rows(const TargetTable& table, const Rows& rows, Picks picks,
+                  const TableRows::Found& receiver, bool are_neighbours) {
+  std::vector<uint32_t> elsewhere;
+  if (are_neighbours && picks.size() > kFewRows && can_scan_by_place(table)) {
+    elsewhere = look_up_between(table, rows, picks, receiver);
+    picks = elsewhere;
+  }
+  if (picks.empty() || look_up_range(table, rows, picks, receiver)) return;
+  look_up_each(table, rows, picks, receiver);
 }
 
 }  // namespace pgsink

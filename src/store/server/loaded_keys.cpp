@@ -1,4 +1,4 @@
-#include "sink/loaded_keys.h"
+#include "store/server/loaded_keys.h"
 
 #include <algorithm>
 #include <utility>

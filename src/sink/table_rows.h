@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "sink/table.h"
+
+namespace pgsink {
+
+// Row numbers within a Rows.
+using Picks = std::span<const uint32_t>;
+
+// Fills a table that has never held a row, and leaves its indexes for last. Nothing may read or
+// write the table in another way until they are built. A load that is dropped before finish() must
+// take its transaction with it.
+class FirstLoad {
+ public:
+  virtual ~FirstLoad() = default;
+
+  virtual void insert(const Rows& rows, Picks picks) = 0;
+
+  // Whether it runs no constraint or type of a user's. Such a load rejects no row, so any error
+  // from it is final. Other tables may still lack their indexes while it runs.
+  virtual bool runs_only_our_code() const = 0;
+
+  // Ends the load, which may change the table's fingerprint. Returns the index build, which must
+  // run before the transaction commits. That needs the TargetTable, but not this object.
+  [[nodiscard]] virtual Body finish() = 0;
+};
+
+// Looks up and writes one instance's rows of a table, in whatever way suits the store. Rows have
+// the plan's columns, in the plan's order, with the table's real types and the server's encoding.
+class TableRows {
+ public:
+  // Takes a picked row's number and the stored row that has its key. It must not call the store.
+  using Found = std::function<void(uint32_t, RowView)>;
+
+  virtual ~TableRows() = default;
+
+  // `are_neighbours` is a hint that the rows follow one another in the source.
+  virtual void look_up(const Rows& rows, Picks picks, const Found& receiver,
+                       bool are_neighbours) const = 0;
+
+  virtual void insert(const Rows& rows, Picks picks) = 0;
+
+  // Updates and deletes rows by key, in order. Rows that hold only a key are given the instance.
+  // Only a direct table takes an update without `kept`.
+  virtual PgsinkChanged change(Rows& rows, std::span<const PgsinkChange> changes) = 0;
+
+  // Returns null if the table needs insert(). `keys_ascend` promises that of a table keyed by one
+  // integer.
+  virtual std::unique_ptr<FirstLoad> begin_load(bool keys_ascend) = 0;
+};
+
+// Throws if a trigger, rule or policy has kept a write from `missed` rows.
+void require_all_written(const TargetTable& table, uint64_t missed);
+
+}  // namespace pgsink
