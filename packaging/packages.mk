@@ -19,3 +19,19 @@ deb: all
 # Also builds the archive and a clone from nothing, which takes too long for `make test`.
 test-packages:
 	PGSINK_BUILD_AFRESH=1 $(MAKE) scenario TESTS='test/scenario/test_packages.py -n0'
+
+# Release 1.0 for the upgrade test, built from git's history for the same PostgreSQL. Without
+# optimization, and with the common headers compiled once, this takes a fraction of the time.
+RELEASE_1_0 = e884ff9
+OLD_TREE = $(BUILD)/release-1.0
+COMMON_HEADERS = algorithm chrono fmt/format.h functional map memory optional span string vector
+
+$(OLD_TREE)/Makefile:
+	mkdir -p $(@D)
+	git archive $(RELEASE_1_0) | tar -x -C $(@D)
+	printf '#include <%s>\n' $(COMMON_HEADERS) >$(@D)/common.h
+	$(CXX) $(CORE_FLAGS) -O0 $(@D)/common.h
+
+.PHONY: release-1.0
+release-1.0: $(OLD_TREE)/Makefile
+	$(MAKE) -C $(OLD_TREE) pgsink.so BUILD=build OPTIMIZE='-O0 -include common.h' WERROR=

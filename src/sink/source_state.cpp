@@ -11,7 +11,7 @@ namespace pgsink {
 namespace {
 
 // The layout and meaning of pgsink's own tables. docs/architecture.md describes it.
-constexpr int64_t kFormat = 1;
+constexpr int64_t kFormat = 2;
 
 std::string_view halt_name(Halt halt) {
   if (halt == Halt::None) return "";
@@ -112,8 +112,8 @@ void write_source_state(const Target& target, const SourceState& state) {
              "UPDATE {table} SET {instance} = $2, identity = $3, followed_by = $4, halt = $5,"
              " position = $6, last_pass_at = $7, last_pass_microseconds = $8, last_pass_rows = $9,"
              " last_error = $10, passes_total = $11, pass_errors_total = $12,"
-             " rows_written_total = $13, rows_quarantined_total = $14, retained_wal_bytes = $15"
-             " WHERE server = $1")
+             " rows_written_total = $13, rows_quarantined_total = $14, retained_wal_bytes = $15,"
+             " format = $16 WHERE server = $1")
       .text(target.server().name())
       .text(state.instance)
       .text(target.server().identity())
@@ -129,6 +129,7 @@ void write_source_state(const Target& target, const SourceState& state) {
       .integer(state.rows_written_total)
       .integer(state.rows_quarantined_total)
       .integer(state.retained_wal_bytes)
+      .integer(kFormat)
       .run();
 }
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-import harness.cluster
 from harness import REPOSITORY, installation
 from oracle import Oracle
+from private_postgres import private_postgres
 
 META = json.loads((REPOSITORY / "META.json").read_text())
 IS_DEBIANS = installation.pg_config("bindir").startswith("/usr/lib/postgresql/")
@@ -66,17 +66,14 @@ def test_the_main_job_runs_once_installed(install, apiary, new_cluster, tmp_path
     installed = tmp_path / "installed"
     install(installed, tmp_path)
 
-    # A second view of PostgreSQL, to which the harness adds only an empty control file.
-    monkeypatch.setattr(installation, "REPOSITORY", tmp_path)
-    (tmp_path / "pgsink.control").touch()
-    bindir = installation.staged_bindir.__wrapped__()
-    monkeypatch.setattr(harness.cluster, "staged_bindir", lambda: bindir)
-    root = Path(str(bindir).removesuffix(installation.pg_config("bindir")))
+    root = private_postgres(tmp_path, monkeypatch)
     shutil.copytree(installed, root, dirs_exist_ok=True)
     root.chmod(0o755)
     (command,) = root.glob("**/bin/pgsink")
 
     with new_cluster().database() as db:
+        version = db.value("SELECT extversion FROM pg_extension WHERE extname = 'pgsink'")
+        assert META["version"].startswith(f"{version}.")
         db.create_server("apiary", database=apiary.path)
         assert db.value("SELECT pgsink_sync('apiary')") > 0
         Oracle(db, "apiary", database=apiary.path).check()
@@ -94,7 +91,7 @@ def test_meta_json_has_what_pgxn_requires():
     extension = META["provides"]["pgsink"]
     version = re.search("default_version = '(.*)'", (REPOSITORY / "pgsink.control").read_text())[1]
     assert extension["version"] == META["version"] and META["version"].startswith(f"{version}.")
-    assert extension["file"] == f"sql/pgsink--{version}.sql"
+    assert list(REPOSITORY.glob(f"sql/pgsink--*--{version}.sql"))
     assert (REPOSITORY / extension["file"]).exists()
 
 

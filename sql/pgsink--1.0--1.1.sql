@@ -1,0 +1,1 @@
+\echo Use "ALTER EXTENSION pgsink UPDATE" to load this file. \quit
