@@ -30,6 +30,8 @@ class Pacer {
 
   // When due() has returned nothing: whether the target is known to be current.
   virtual bool is_current() const = 0;
+  // When is_current(): the moment that it speaks of, if due() was called at `asked_at`.
+  virtual Instant current_at(Instant asked_at) const { return asked_at; }
 };
 
 }  // namespace pgsink

@@ -7,15 +7,16 @@
 #include <vector>
 
 #include "sink/tally.h"
+#include "values/time.h"
 
 namespace pgsink {
 
 // How hard a pass looks for changes.
 enum class Depth {
-  Recent,  // the selectors, with those that scan a table held to its newest rows
-  Quick,   // the selectors
-  Full,    // the source against the stored digests
-  Sweep,   // the source against the target's real rows
+  Recent,  // a follower's wake-up: only the tables that have changed in the source
+  Quick,   // as Full, but table classes stand in where the WAL has a gap
+  Full,    // every change in the source, and whether each target table is still as it was left
+  Sweep,   // every row of the source against the target's real rows
 };
 
 enum class Reload { No, KeepingArchive, Overwriting };
@@ -39,6 +40,10 @@ struct PassResult {
   std::vector<TableResult> tables;
   bool unfinished = false;  // another piece must follow
   std::chrono::microseconds elapsed{};
+  // Set by a source that has seen less than everything up to the start of the pass: the moment up
+  // to which the target is known to be current, or 0 if the pass has learnt nothing new about that.
+  std::optional<Instant> current_at;
+  std::string waiting_for;  // why the pass could do nothing yet, as a sentence for the status
 
   int64_t total(int64_t Tally::*count) const {
     int64_t sum = 0;
