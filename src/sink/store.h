@@ -28,6 +28,10 @@ class StoreError : public Error {
   std::string column;
 };
 
+// A body failed that ran without its subtransaction. Only aborting the transaction undoes its work.
+// It is no Error, so that no handler on the way carries on.
+class SubtransactionNeeded : public std::exception {};
+
 // One SQL statement, as a Query hands it to the store.
 struct SqlStatement {
   const std::string& sql;
@@ -68,6 +72,9 @@ class Store {
 
   // If the body throws, its work is undone before the exception goes on.
   virtual void subtransaction(const Body& body) = 0;
+  // While this is on, subtransaction() only runs its body, which saves a transaction id, and throws
+  // SubtransactionNeeded if that fails.
+  virtual void skip_subtransactions(bool skip) noexcept = 0;
   // Runs the body as `role`, in a restricted operation, with a safe search_path. To catch what the
   // body throws and go on, put a subtransaction around this.
   virtual void as_role(Oid role, const Body& body) = 0;

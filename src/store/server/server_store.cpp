@@ -130,7 +130,16 @@ class ServerStore : public Store {
     return value;
   }
 
+  void skip_subtransactions(bool skip) noexcept override { skips_subtransactions_ = skip; }
+
   void subtransaction(const Body& body) override {
+    if (skips_subtransactions_) {
+      try {
+        return body();
+      } catch (...) {
+        throw SubtransactionNeeded();
+      }
+    }
     Callback callback(body);
     callback.check(pgsink_host_subtransaction(decltype(callback)::call, &callback));
   }
@@ -174,6 +183,9 @@ class ServerStore : public Store {
   }
 
   void clear_progress() noexcept override { host::clear_progress(); }
+
+ private:
+  bool skips_subtransactions_ = false;
 };
 
 }  // namespace
