@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <exception>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,7 +14,9 @@ namespace pgsink::scan {
 struct ValueProblem {
   size_t row = 0;
   size_t column = 0;
-  std::string what;  // "'n/a' is not an integer"
+  bool refused = false;
+  std::string value;    // as a message shows it
+  std::string problem;  // follows the value: "is not an integer"
 };
 
 // Converted rows. Trouble travels with them, so that reading ahead never fails a query that would
@@ -30,13 +31,12 @@ struct ScanBatch {
   void clear() {
     rows.clear();
     locators.clear();
-    first_repair.reset();
-    refusal.reset();
+    problems.clear();
     failure = nullptr;
     pages = 0;
   }
 
-  size_t size() const { return refusal ? refusal->row : rows.size(); }
+  size_t size() const { return rows.size(); }
 
   // 1 or more when it is full.
   double fullness() const {
@@ -45,11 +45,10 @@ struct ScanBatch {
   }
 
   Rows rows;
-  std::vector<RawValue> locators;  // of each row: its rowid, else its primary key, else nothing
-  std::optional<ValueProblem> first_repair;
-  std::optional<ValueProblem> refusal;  // in the row after the last
-  std::exception_ptr failure;           // met after the last row
-  uint32_t pages = 0;                   // what reading it took
+  std::vector<RawValue> locators;      // of each row: its rowid, else its primary key, else nothing
+  std::vector<ValueProblem> problems;  // in the order of the rows; a refused value is NULL
+  std::exception_ptr failure;          // met after the last row
+  uint32_t pages = 0;                  // what reading it took
 };
 
 }  // namespace pgsink::scan

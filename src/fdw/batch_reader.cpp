@@ -55,8 +55,7 @@ bool BatchReader::fill(size_t rows, ScanBatch& batch) {
       batch.clear();  // no half-built row may get out
       throw;
     }
-    if (batch.refusal || batch.rows.size() >= rows ||
-        batch.rows.arena.used() >= ScanBatch::kBytes) {
+    if (batch.rows.size() >= rows || batch.rows.arena.used() >= ScanBatch::kBytes) {
       return true;
     }
   }
@@ -70,12 +69,10 @@ void BatchReader::add_row(ScanBatch& batch) {
     const RawValue raw = statement_->column(column);
     const Converted value = convert(raw, wanted.type, batch.rows.arena);
     batch.rows.set(row, column, value.datum, value.is_null);
-    if (value.outcome != Outcome::Clean) {
-      const bool refused = value.outcome == Outcome::Refused;
-      auto& problem = refused ? batch.refusal : batch.first_repair;
-      if (!problem && !(refused && request_.refused_is_null)) {
-        problem = {row, static_cast<size_t>(column), describe(raw) + " " + value.problem};
-      }
+    const bool refused = value.outcome == Outcome::Refused;
+    if (value.outcome != Outcome::Clean && !(refused && request_.refused_is_null)) {
+      batch.problems.push_back(
+          {row, static_cast<size_t>(column), refused, describe(raw), value.problem});
     }
     ++column;
   }

@@ -1,5 +1,8 @@
 #include "fdw/cursor.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <span>
 
 #include "fdw/foreign_table.h"
@@ -23,24 +26,17 @@ ScanRequest planned_request(const PgsinkScanSetup& setup) {
   return request;
 }
 
-// As against running out of memory, being cancelled and the like.
-bool is_about_the_value(const Error& error) {
-  return error.sqlstate.starts_with("22") || error.sqlstate.starts_with("23");
-}
-
 }  // namespace
 
 Cursor::Cursor(const PgsinkScanSetup& setup)
-    : scope_(StatementScope::of({setup.snapshot, setup.statement_start})),
+    : scope_(StatementScope::of(setup.snapshot)),
       request_(planned_request(setup)),
       source_(scope_->source(request_.server.database)),
       tolerant_(setup.plan.tolerant),
       group_memory_(setup.group_memory),
+      shows_values_(setup.may_show_values),
+      adapter_(setup, request_.refused_is_null || setup.plan.local_filters > 0),
       own_row_(std::vector<uint32_t>(std::max<size_t>(request_.returned, setup.output_count))) {
-  for (size_t column = 0; column < request_.returned; ++column) {
-    types_.emplace_back(setup.table.columns[column].type);
-    if (types_.back().needs_adapting()) adapted_columns_.push_back(column);
-  }
   for (const PgsinkOutput& output : std::span(setup.outputs, setup.output_count)) {
     outputs_.push_back({output.kind, static_cast<size_t>(output.column)});
   }
@@ -73,14 +69,16 @@ void Cursor::start(const PgsinkConditions& conditions) {
 }
 
 std::optional<RowView> Cursor::next() {
+  complaints_.clear();
   while (next_row_ == row_count_) {
     if (!(started_ ? fetch() : fetch_first())) return std::nullopt;
   }
-  if (batch_ != nullptr && batch_->first_repair && batch_->first_repair->row == next_row_) {
-    warn_of_repair(*batch_->first_repair);
+  while (batch_ != nullptr && next_problem_ < batch_->problems.size() &&
+         batch_->problems[next_problem_].row == next_row_) {
+    note(batch_->problems[next_problem_++]);
   }
   const RowView row = (*rows_)[next_row_++];
-  return adapted_columns_.empty() ? row : adapt(row);
+  return adapter_.columns().empty() ? row : adapt(row);
 }
 
 // A writer that starts on an idle file voids the snapshot, which matters only once it has been
@@ -103,7 +101,7 @@ bool Cursor::fetch_first() {
 }
 
 bool Cursor::fetch() {
-  row_count_ = next_row_ = 0;
+  row_count_ = next_row_ = next_problem_ = 0;
   const bool found = aggregation_ ? fetch_groups() : fetch_rows();
   started_ = true;
   return found;
@@ -145,7 +143,8 @@ bool Cursor::fetch_groups() {
 bool Cursor::aggregate() {
   aggregation_->start();
   while (const ScanBatch* batch = next_batch()) {
-    if (batch->first_repair) warn_of_repair(*batch->first_repair);
+    for (const ValueProblem& problem : batch->problems) note(problem);
+    complain();
     for (size_t row = 0; row < batch->size(); ++row) aggregation_->add(batch->rows[row]);
     if (aggregation_->bytes() > group_memory_) return false;
     store().check_interrupts();
@@ -153,10 +152,46 @@ bool Cursor::aggregate() {
   return true;
 }
 
-void Cursor::warn_of_repair(const ValueProblem& repair) {
-  if (tolerant_ || !scope_->take_warning()) return;
-  const auto& [row, column, what] = repair;
-  store().warn({sqlstate::kWarning, scan_->locate(row, column) + ": " + what + ", and was repaired",
+void Cursor::note(const ValueProblem& problem) {
+  if (problem.refused) {
+    complaints_.push_back({problem, std::string(sqlstate::kDataException)});
+  } else if (!tolerant_ && !scope_->has_warned) {
+    complaints_.push_back({problem, std::string(sqlstate::kWarning)});
+  }
+}
+
+bool Cursor::has_refusal() const {
+  return std::ranges::any_of(complaints_, [](const Complaint& c) { return c.about.refused; });
+}
+
+bool Cursor::is_refused(size_t column) const {
+  return std::ranges::any_of(complaints_, [column](const Complaint& complaint) {
+    return complaint.about.refused && complaint.about.column == column;
+  });
+}
+
+// A join above the scan may yet hide the row, so a role that reads the table only through a view is
+// told neither the value nor the key.
+void Cursor::complain() {
+  if (complaints_.empty()) return;
+  const auto [about, code] =
+      *std::ranges::max_element(complaints_, {}, [](const auto& c) { return c.about.refused; });
+  complaints_.clear();
+  std::string message =
+      fmt::format(R"(table "{}", column "{}")", request_.name, request_.columns[about.column].name);
+  if (shows_values_) {
+    message += fmt::format(", row {}: {}{}{}", scan_->describe_row(about.row), about.value,
+                           about.value.empty() ? "" : " ", about.problem);
+  } else {
+    message += about.refused ? ": a value does not fit the type" : ": a value was malformed";
+  }
+  if (about.refused) {
+    throw Error(
+        code, message,
+        "Redeclare the column as text, or set the foreign table's option on_error to 'null'.");
+  }
+  scope_->has_warned = true;
+  store().warn({code, message + ", and was repaired",
                 "Redeclare the column as bytea to read what is stored.",
                 "Only the first repair of a statement is reported."});
 }
@@ -167,27 +202,12 @@ RowView Cursor::adapt(RowView row) {
   for (size_t column = 0; column < request_.returned; ++column) {
     own_row_.set(0, column, row.values[column], row.nulls[column]);
   }
-  for (const size_t column : adapted_columns_) adapt_value(column);
-  return own_row_[0];
-}
-
-void Cursor::adapt_value(size_t column) {
-  const auto adapt = [this, column] {
-    const bool is_null = own_row_[0].is_null(column);
-    const Datum value = types_[column].adapt(own_row_[0].values[column], is_null, own_row_.arena);
-    own_row_.set(0, column, value, is_null);
-  };
-  try {
-    request_.refused_is_null ? store().subtransaction(adapt) : adapt();
-  } catch (const StoreError& error) {
-    if (!is_about_the_value(error)) throw;
-    if (!request_.refused_is_null) {
-      Error located = scan_->refusal({next_row_ - 1, column, error.message});
-      located.sqlstate = error.sqlstate;
-      throw located;
-    }
-    own_row_.set(0, column, 0, true);
+  for (const size_t column : adapter_.columns()) {
+    const std::optional<Error> refusal = adapter_.adapt(own_row_, column);
+    if (!refusal || request_.refused_is_null) continue;
+    complaints_.push_back({{next_row_ - 1, column, true, "", refusal->message}, refusal->sqlstate});
   }
+  return own_row_[0];
 }
 
 PgsinkScanReport Cursor::report(const PgsinkConditions& conditions) {

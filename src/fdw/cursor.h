@@ -8,7 +8,7 @@
 #include "fdw/aggregation.h"
 #include "fdw/shim/fdw_core.h"
 #include "fdw/table_scan.h"
-#include "sink/column_type.h"
+#include "fdw/value_adapter.h"
 
 namespace pgsink::scan {
 
@@ -19,10 +19,24 @@ class Cursor {
 
   void start(const PgsinkConditions& conditions);
   std::optional<RowView> next();
+
+  // The latest row has a refused or repaired value. Unless a filter rules the row out, the caller
+  // must call complain(), which throws for a refusal and warns of a repair.
+  bool has_complaint() const { return !complaints_.empty(); }
+  bool has_refusal() const;
+  bool is_refused(size_t column) const;
+  void complain();
+
+  bool uses_subtransactions() const { return adapter_.uses_subtransactions(); }
   bool overflowed() const { return overflowed_; }
   PgsinkScanReport report(const PgsinkConditions& conditions);
 
  private:
+  struct Complaint {
+    ValueProblem about;
+    std::string sqlstate;
+  };
+
   TableScan& scan();
   Filters import_filters(const PgsinkConditions& conditions, Arena& arena) const;
   bool counts_all_rows() const;
@@ -33,17 +47,16 @@ class Cursor {
   bool fetch_rows();
   bool fetch_groups();
   bool aggregate();
-  void warn_of_repair(const ValueProblem& repair);
+  void note(const ValueProblem& problem);
   RowView adapt(RowView row);
-  void adapt_value(size_t column);
 
   std::shared_ptr<StatementScope> scope_;
   ScanRequest request_;
   Source& source_;
   bool tolerant_;
   size_t group_memory_;
-  std::vector<ColumnType> types_;
-  std::vector<size_t> adapted_columns_;
+  bool shows_values_;
+  ValueAdapter adapter_;
   std::vector<AggregateOutput> outputs_;
   std::optional<Aggregation> aggregation_;
 
@@ -58,6 +71,8 @@ class Cursor {
   const Rows* rows_ = nullptr;
   size_t row_count_ = 0;
   size_t next_row_ = 0;
+  size_t next_problem_ = 0;
+  std::vector<Complaint> complaints_;
   Rows own_row_;
 
   std::vector<std::string> queries_;

@@ -86,10 +86,11 @@ Drift column_drift(const ForeignTable& table, const SourceTable& source, const I
 
 }  // namespace
 
-Findings foreign_table_drift(const Settings& settings, const SourceSchema& schema) {
+Findings foreign_table_drift(const Settings& settings, const SourceSchema& /*known*/) {
   const std::vector<ForeignTable> tables = foreign_tables(settings.server);
   if (tables.empty()) return {};
-  const std::vector<ImportPlan> plans = make_import_plans(settings, schema).tables;
+  const auto [schema, imports] = read_importable(settings);
+  const std::vector<ImportPlan>& plans = imports.tables;
   Findings findings;
   for (const ForeignTable& table : tables) {
     const auto plan = std::find_if(plans.begin(), plans.end(), [&table](const ImportPlan& other) {
@@ -102,7 +103,7 @@ Findings foreign_table_drift(const Settings& settings, const SourceSchema& schem
            fmt::format("DROP FOREIGN TABLE {};", table.name)});
       continue;
     }
-    const Drift drift = column_drift(table, *schema.find(table.source_name), *plan);
+    const Drift drift = column_drift(table, *schema->find(table.source_name), *plan);
     if (drift.actions.empty()) continue;
     findings.push_back(
         {Severity::Warning, plan->source_name,

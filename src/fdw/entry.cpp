@@ -14,6 +14,10 @@ struct PgsinkScan {
   std::optional<Cursor> cursor;
 };
 
+struct PgsinkStatement {
+  std::shared_ptr<StatementScope> scope;
+};
+
 bool pgsink_core_survey(const PgsinkForeignTable* table, PgsinkSurvey* result, PgsinkError* error) {
   return enter_core(error, [&] {
     const Survey found = survey(request_for(*table));
@@ -38,11 +42,32 @@ bool pgsink_core_scan_start(PgsinkScan* scan, const PgsinkConditions* conditions
 
 bool pgsink_core_scan_next(PgsinkScan* scan, PgsinkScanRow* row, PgsinkError* error) {
   return enter_core(error, [&] {
-    const auto next = scan->cursor.value().next();
-    *row = next ? PgsinkScanRow{true, false, next->values, next->nulls}
-                : PgsinkScanRow{.overflowed = scan->cursor->overflowed()};
+    Cursor& cursor = scan->cursor.value();
+    const auto next = cursor.next();
+    *row = next ? PgsinkScanRow{true, false, next->values, next->nulls, cursor.has_complaint()}
+                : PgsinkScanRow{.overflowed = cursor.overflowed()};
+    row->has_refusal = row->has_complaint && cursor.has_refusal();
   });
 }
+
+bool pgsink_core_scan_is_refused(const PgsinkScan* scan, int column) {
+  return scan->cursor && scan->cursor->is_refused(static_cast<size_t>(column));
+}
+
+bool pgsink_core_scan_complain(PgsinkScan* scan, PgsinkError* error) {
+  return enter_core(error, [&] { scan->cursor.value().complain(); });
+}
+
+bool pgsink_core_scan_uses_subtransactions(const PgsinkScan* scan) {
+  return scan->cursor && scan->cursor->uses_subtransactions();
+}
+
+bool pgsink_core_statement_keep(const void* snapshot, PgsinkStatement** statement,
+                                PgsinkError* error) {
+  return enter_core(error, [&] { *statement = new PgsinkStatement{StatementScope::of(snapshot)}; });
+}
+
+void pgsink_core_statement_release(PgsinkStatement* statement) { delete statement; }
 
 bool pgsink_core_scan_report(PgsinkScan* scan, const PgsinkConditions* conditions,
                              PgsinkScanReport* report, PgsinkError* error) {

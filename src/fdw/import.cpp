@@ -6,6 +6,8 @@
 
 #include "base/join.h"
 #include "base/quote.h"
+#include "fdw/source.h"
+#include "fdw/view_columns.h"
 #include "plan/mistakes.h"
 #include "sink/column_type.h"
 #include "source/sqlite/reflect.h"
@@ -41,7 +43,13 @@ void warn_of_missing(const ImportRequest& request, const SourceSchema& schema,
                      const std::vector<ImportPlan>& plans) {
   for (const SourceTable& table : schema.tables) {
     const bool is_listed = listed_as(request, table.name, table.name) != nullptr;
-    if (table.unreadable.empty() || is_listed != request.only_listed) continue;
+    if (is_listed != request.only_listed) continue;
+    for (const auto& [column, reason] : table.unreadable_columns) {
+      store().warn({sqlstate::kWarning,
+                    fmt::format(R"(skipped column "{}" of "{}", which cannot be read: {})", column,
+                                table.name, reason)});
+    }
+    if (table.unreadable.empty()) continue;
     store().warn({sqlstate::kWarning, fmt::format(R"(skipped "{}", which cannot be read: {})",
                                                   table.name, table.unreadable)});
   }
@@ -75,13 +83,21 @@ std::string column_definition(const ColumnPlan& column) {
   return definition + " OPTIONS (column_name " + quote_literal(column.source_name) + ")";
 }
 
+Importable read_importable(const Settings& settings) {
+  Source source(settings.database);
+  return source.read([&](Snapshot& snapshot) {
+    Importable found{reflect(snapshot)};
+    found.plans = make_import_plans(settings, *found.schema);
+    hide_excluded_in_views(snapshot, *found.schema, found.plans.tables);
+    snapshot.require_intact();
+    return found;
+  });
+}
+
 std::vector<std::string> import_statements(const Settings& settings, const ImportRequest& request) {
   check_request(request);
-  const auto schema = [&settings] {
-    Snapshot snapshot(settings.database);
-    return reflect(snapshot);
-  }();
-  const auto [plans, findings] = make_import_plans(settings, *schema);
+  const auto [schema, imports] = read_importable(settings);
+  const auto& [plans, findings] = imports;
   throw_errors(findings, sqlstate::kNotInPrerequisiteState, "the config");
   warn_of_missing(request, *schema, plans);
   std::vector<std::string> statements;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,14 @@ struct ImportRequest {
   bool only_listed = false;
   std::vector<std::string> listed;
 };
+
+// The file's schema, and the foreign tables that an import of it would make now.
+struct Importable {
+  std::shared_ptr<const SourceSchema> schema;
+  ImportPlans plans;
+};
+
+Importable read_importable(const Settings& settings);
 
 // Warns of each table that it has to leave out.
 std::vector<std::string> import_statements(const Settings& settings, const ImportRequest& request);

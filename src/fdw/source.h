@@ -20,6 +20,19 @@ class Source {
 
   Snapshot& snapshot();
 
+  // Returns what `body` makes of the snapshot, and starts again if a writer voids that.
+  template <typename Body>
+  auto read(const Body& body) {
+    for (;;) {
+      try {
+        return body(snapshot());
+      } catch (const SourceChanged&) {
+        if (!may_reopen()) throw;
+        close();
+      }
+    }
+  }
+
   // Null if there is none, or another scan has it.
   Snapshot* borrow_twin();
   void return_twin() { twin_is_lent_ = false; }
@@ -44,18 +57,16 @@ class Source {
 class StatementScope {
  public:
   // Scans share a scope exactly where local tables would share a view of the data: when they run
-  // under the same PostgreSQL snapshot, for the same client statement.
-  using Id = std::pair<const void*, int64_t>;
+  // under the same PostgreSQL snapshot. It must be kept from being freed while the scope lives.
+  using Id = const void*;
   static std::shared_ptr<StatementScope> of(Id id);
 
   Source& source(const std::string& path);
 
-  // True only the first time.
-  bool take_warning() { return !std::exchange(warned_, true); }
+  bool has_warned = false;  // of a repair
 
  private:
   std::map<std::string, Source> sources_;
-  bool warned_ = false;
 };
 
 }  // namespace pgsink::scan

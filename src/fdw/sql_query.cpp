@@ -1,6 +1,7 @@
 #include "fdw/sql_query.h"
 
 #include "base/quote.h"
+#include "source/sqlite/connection_rules.h"
 #include "values/convert.h"
 
 namespace pgsink::scan {
@@ -86,6 +87,8 @@ void SqlQuery::order_by_converted(std::string_view column, const ColumnFilter& f
 }
 
 void add_scan_functions(Snapshot& snapshot) {
+  // A scan checks that its columns exist, so none of its own names can pass for a string.
+  accept_quoted_strings(snapshot.handle(), true);
   const auto add = [&snapshot](const char* name, auto* function) {
     const int code =
         sqlite3_create_function(snapshot.handle(), name, 2, SQLITE_UTF8 | SQLITE_DIRECTONLY,

@@ -43,7 +43,7 @@ class SqlQuery {
   bool has_where_ = false;
 };
 
-// Adds the functions that these queries call.
+// Adds the functions that these queries call, and lets them read any view.
 void add_scan_functions(Snapshot& snapshot);
 
 // Keeps statements prepared from one rescan to the next.

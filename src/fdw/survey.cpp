@@ -77,20 +77,14 @@ PgsinkColumnSurvey survey_column(Table& table, const ScanColumn& column) {
 }
 
 Survey read_survey(const ScanRequest& request) {
-  Source source(request.server.database);
-  for (;;) {
-    try {
-      Table table(source.snapshot(), request);
-      Survey found{table.estimate_rows()};
-      for (const ScanColumn& column : request.columns) {
-        found.columns.push_back(survey_column(table, column));
-      }
-      return found;
-    } catch (const SourceChanged&) {
-      if (!source.may_reopen()) throw;
-      source.close();
+  return Source(request.server.database).read([&](Snapshot& snapshot) {
+    Table table(snapshot, request);
+    Survey found{table.estimate_rows()};
+    for (const ScanColumn& column : request.columns) {
+      found.columns.push_back(survey_column(table, column));
     }
-  }
+    return found;
+  });
 }
 
 }  // namespace

@@ -49,7 +49,6 @@ void TableScan::start(Filters filters) {
 }
 
 const ScanBatch* TableScan::next() {
-  if (batch_ != nullptr && batch_->refusal) throw refusal(*batch_->refusal);
   if (batch_ != nullptr && batch_->failure) std::rethrow_exception(batch_->failure);
   if (interrupt_pending()) throw interrupted_error();
   if (batch_ != nullptr) rows_before_batch_ += batch_->size();
@@ -103,11 +102,6 @@ int64_t TableScan::count() {
   return count.column(0).integer;
 }
 
-std::string TableScan::locate(size_t row, size_t column) {
-  return fmt::format(R"(table "{}", column "{}", row {})", request_.name,
-                     request_.columns[column].name, describe_row(row));
-}
-
 std::string TableScan::describe_row(size_t row) {
   const std::vector<std::string>& locators = planner_.locators();
   const std::vector<std::string>& key = table_.definition().primary_key;
@@ -130,11 +124,6 @@ std::string TableScan::describe_row(size_t row) {
   parts.bind(1, *located).step();
   int part = 0;
   return join(key, " and ", [&](const auto& name) { return equation(name, parts.column(part++)); });
-}
-
-Error TableScan::refusal(const ValueProblem& problem) {
-  return {sqlstate::kDataException, locate(problem.row, problem.column) + ": " + problem.what,
-          "Redeclare the column as text, or set the foreign table's option on_error to 'null'."};
 }
 
 }  // namespace pgsink::scan

@@ -22,16 +22,15 @@ class TableScan {
   void start(Filters filters);
   void stop() { dismiss_helper(); }
 
-  // It lasts until the next call, and may be empty. Null at the end. Throws at a refused value.
+  // It lasts until the next call, and may be empty. Null at the end.
   const ScanBatch* next();
 
   // All rows, counted by SQLite.
   int64_t count();
   std::string count_query() const { return "SELECT count(*) FROM " + table_.sql_name(); }
 
-  // `table "t", column "c", row id = 7`, for a value of the latest batch.
-  std::string locate(size_t row, size_t column);
-  Error refusal(const ValueProblem& problem);
+  // `id = 7`, for a row of the latest batch.
+  std::string describe_row(size_t row);
 
   std::vector<std::string> describe(const Filters& filters) { return planner_.describe(filters); }
   uint64_t pages() const { return pages_ + planner_.pages(); }
@@ -42,7 +41,6 @@ class TableScan {
   const ScanBatch* read_single_query();
   void enlist_helper();
   void dismiss_helper();
-  std::string describe_row(size_t row);
 
   Source& source_;
   const ScanRequest& request_;

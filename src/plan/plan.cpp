@@ -51,15 +51,13 @@ bool has_catalog_columns(const TableScope& scope) {
 
 bool can_replicate(const TableScope& scope) {
   const SourceTable& table = scope.source;
-  constexpr const char* kSilence = "Turn it off with enabled: false to silence this.";
   if (table.form == SourceTable::Form::View) {
     if (scope.own.rules.enabled.value_or(false)) {
       scope.report(Severity::Warning, "is a view, and views are not replicated",
                    "Query it through IMPORT FOREIGN SCHEMA.");
     }
   } else if (!table.unreadable.empty()) {
-    scope.report(Severity::Warning, "cannot be read, and is skipped: " + table.unreadable,
-                 kSilence);
+    return false;
   } else if (scope.entry.key.empty() && table.rowid_name.empty()) {
     scope.report(Severity::Warning, "has neither a primary key nor a rowid, and is skipped",
                  "Give it a key in the config.");
@@ -144,6 +142,7 @@ class Planner {
     if (!config_.is_enabled(&own)) return note_disabled(entry, table);
 
     const TableScope scope{settings_, config_, own, entry, table, plan_.findings};
+    if (table.form != SourceTable::Form::View) note_omissions(table, own);
     if (!can_replicate(scope)) return;
     if (is_apiary() && find_apiary_table(table.name) == nullptr && !own.table_class) {
       scope.report(Severity::Warning, "table is not in the catalog; each pass compares all of it",
@@ -151,6 +150,22 @@ class Planner {
     }
     if (has_catalog_columns(scope)) add(find_drift(entry, table, schema_));
     plan_.tables.push_back(plan_table(scope));
+  }
+
+  void note_omissions(const SourceTable& table, const TableConfig& own) {
+    const auto note = [&](std::string message, const char* hint) {
+      plan_.omissions.push_back({Severity::Warning, table.name, std::move(message), hint});
+      plan_.findings.push_back(plan_.omissions.back());
+    };
+    if (!table.unreadable.empty()) {
+      note("cannot be read, and is skipped: " + table.unreadable,
+           "Turn it off with enabled: false to silence this.");
+    }
+    for (const auto& [name, reason] : table.unreadable_columns) {
+      if (find_by_name(own.rules.exclude_columns, name) != nullptr) continue;
+      note(fmt::format(R"(column "{}" cannot be read, and is left out: {})", name, reason),
+           "Name it in the table's exclude_columns to silence this.");
+    }
   }
 
   // Its drift is worth knowing, but stops nothing.
@@ -194,6 +209,7 @@ void Plan::require_usable() const {
 Plan make_plan(const Settings& settings, const SourceSchema& schema) {
   Plan plan = Planner(settings, schema).run();
   repair_texts(plan.findings);
+  repair_texts(plan.omissions);
   return plan;
 }
 
@@ -208,8 +224,8 @@ ImportPlans make_import_plans(const Settings& settings, const SourceSchema& sche
     const CatalogEntry entry = entry_for(settings, own, table);
     auto columns = select_columns({settings, config, own, entry, table, for_doctor});
     check_exclusions({settings, config, own, entry, table, plans.findings}, columns);
-    plans.tables.push_back(
-        {target_table_name(table.name, settings), table.name, std::move(columns)});
+    plans.tables.push_back({target_table_name(table.name, settings), table.name, std::move(columns),
+                            !own.include_columns.empty()});
   }
   for (const TableConfig& own : config.tables) {
     if (own.include_columns.empty() && own.rules.exclude_columns.empty()) continue;

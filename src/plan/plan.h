@@ -79,6 +79,7 @@ struct Plan {
   std::vector<TablePlan> tables;    // enabled and present, in name order
   std::vector<std::string> absent;  // in the catalog, but not in this version of Apiary
   Findings findings;                // from catalog and config; a plan with an error must not run
+  Findings omissions;  // the findings that tell of a table or column that cannot be read
 
   // Throws one Error that lists every finding of severity Error.
   void require_usable() const;
@@ -94,6 +95,7 @@ struct ImportPlan {
   std::string name;
   std::string source_name;
   std::vector<ColumnPlan> columns;
+  bool columns_are_listed = false;  // by include_columns
 };
 
 struct ImportPlans {

@@ -161,6 +161,7 @@ void check_exclusions(const TableScope& scope, const std::vector<ColumnPlan>& co
   if (scope.own.rules.exclude_columns.empty()) return;
   ExclusionCheck check;
   check.allow(names_of(scope.source.columns));
+  check.allow(names_of(scope.source.unreadable_columns));
   check.allow(scope.entry);
   check.note_copied(columns);
   check.run(scope.own.rules.exclude_columns, scope.source.name, scope.findings);

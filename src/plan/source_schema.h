@@ -9,6 +9,15 @@ namespace pgsink {
 struct SourceColumn {
   std::string name;
   std::string declared_type;
+  // Of a view's column that shows a table's column as it is. Empty for any other.
+  std::string origin_table;
+  std::string origin_column;
+};
+
+// A generated column that cannot be computed here, as when it calls the application's function.
+struct UnreadableColumn {
+  std::string name;
+  std::string reason;
 };
 
 // A table as the source defines it now. Generated columns are listed, hidden ones are not.
@@ -18,6 +27,7 @@ struct SourceTable {
   std::string name;
   Form form = Form::Table;
   std::vector<SourceColumn> columns;
+  std::vector<UnreadableColumn> unreadable_columns;  // These are not among `columns`.
   std::vector<std::string> primary_key;
   std::string rowid_name;  // how a query spells the rowid; empty where there is none
   bool without_rowid = false;

@@ -6,6 +6,7 @@
 #include "foreign/fdwapi.h"
 #include "foreign/foreign.h"
 #include "nodes/pathnodes.h"
+#include "utils/snapshot.h"
 
 #include "fdw/shim/fdw_core.h"
 
@@ -33,6 +34,12 @@ List* pgsink_all_attributes(Oid table);
 
 // It is destroyed with the current memory context.
 PgsinkScan* pgsink_create_scan(const PgsinkScanSetup* setup);
+
+// ---- fdw_statement.c
+
+// Call it as a scan begins. If its query runs under the snapshot of an outer one, as in a STABLE
+// function, the files stay open until that one ends.
+void pgsink_join_statement(Snapshot snapshot);
 
 // ---- fdw_clauses.c
 
@@ -129,7 +136,8 @@ int pgsink_column_of(List* attributes, int attribute);
 // ForeignScanState.fdw_state.
 typedef struct RunningScan {
   PlannedScan planned;
-  List* values;  // an ExprState for each clause
+  List* values;   // an ExprState for each clause
+  List* filters;  // an ExprState for each of the plan's local_filters, made when first needed
   MemoryContext context;
   PgsinkScan* scan;
   enum { SCAN_UNSTARTED, SCAN_READING, SCAN_FALLEN_BACK } stage;
@@ -144,6 +152,15 @@ void pgsink_explain_scan(ForeignScanState* node, struct ExplainState* explain);
 // Puts a row's columns in their places among a table's attributes. The others stay as they are.
 void pgsink_place_row(const PgsinkScanRow* row, List* attributes, int count, Datum* values,
                       bool* nulls);
+
+// ---- fdw_complaints.c
+
+// Whether the current role may read the table itself, and not only through a view.
+bool pgsink_may_show_values(Oid table);
+
+// For a row with a complaint, which is in the scan's slot. False if a filter rules the row out.
+// Otherwise raises the error for a refused value, or warns of a repaired one.
+bool pgsink_settle_complaint(ForeignScanState* node, const PgsinkScanRow* row);
 
 // ---- fdw_analyze.c
 

@@ -55,6 +55,7 @@ typedef struct PgsinkScanPlan {
   bool nulls_first;
   int top_rows;  // 0 if the order is binding
   int rows_wanted;
+  int local_filters;  // how many of the executor's first filters may be asked about any row
   bool is_large;
   bool tolerant;  // refused values are NULL and nothing is warned of, whatever the options say
 } PgsinkScanPlan;
@@ -72,8 +73,8 @@ typedef struct PgsinkScanSetup {
   int output_count;  // with any, the scan returns groups instead of rows
   const PgsinkOutput* outputs;
   size_t group_memory;
-  const void* snapshot;  // these two identify the statement
-  int64_t statement_start;
+  const void* snapshot;  // identifies the statement
+  bool may_show_values;  // in a message
 } PgsinkScanSetup;
 
 typedef struct PgsinkCondition {
@@ -95,6 +96,9 @@ typedef struct PgsinkScanRow {
   bool overflowed;  // the groups need more than group_memory, and none has been returned
   const uintptr_t* values;
   const bool* nulls;
+  // Unless a filter rules this row out, pgsink_core_scan_complain must be called.
+  bool has_complaint;
+  bool has_refusal;
 } PgsinkScanRow;
 
 typedef struct PgsinkScanReport {
@@ -118,6 +122,19 @@ bool pgsink_core_scan_start(PgsinkScan* scan, const PgsinkConditions* conditions
 
 // The row lasts until the next call.
 bool pgsink_core_scan_next(PgsinkScan* scan, PgsinkScanRow* row, PgsinkError* error);
+
+// Of the latest row. A refused value is NULL in it.
+bool pgsink_core_scan_is_refused(const PgsinkScan* scan, int column);
+// Fails for a refused value, and warns of a repaired one.
+bool pgsink_core_scan_complain(PgsinkScan* scan, PgsinkError* error);
+
+bool pgsink_core_scan_uses_subtransactions(const PgsinkScan* scan);
+
+// Keeps a statement's files open from one scan to the next.
+typedef struct PgsinkStatement PgsinkStatement;
+bool pgsink_core_statement_keep(const void* snapshot, PgsinkStatement** statement,
+                                PgsinkError* error);
+void pgsink_core_statement_release(PgsinkStatement* statement);
 
 // The report lasts as long as the scan.
 bool pgsink_core_scan_report(PgsinkScan* scan, const PgsinkConditions* conditions,

@@ -1,7 +1,6 @@
 // Runs a Foreign Scan node.
 #include "fdw/shim/fdw.h"
 
-#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "executor/nodeHash.h"
@@ -27,10 +26,17 @@ void pgsink_begin_scan(ForeignScanState* node, int flags) {
       .outputs = planned->outputs,
       .group_memory = outerPlan(plan) != NULL ? get_hash_memory_limit() : SIZE_MAX,
       .snapshot = node->ss.ps.state->es_snapshot,
-      .statement_start = GetCurrentStatementStartTimestamp(),
+      .may_show_values = pgsink_may_show_values(planned->table),
   };
   running->scan = pgsink_create_scan(&setup);
   MemoryContextSwitchTo(previous);
+  pgsink_join_statement(node->ss.ps.state->es_snapshot);
+#if PG_VERSION_NUM < 170000
+  // No subtransaction can start in parallel mode. Outside it, the leader does the workers' share.
+  if (pgsink_core_scan_uses_subtransactions(running->scan)) {
+    node->ss.ps.state->es_plannedstmt->parallelModeNeeded = false;
+  }
+#endif
 }
 
 static void start_scan(ForeignScanState* node, RunningScan* running) {
@@ -76,29 +82,37 @@ static TupleTableSlot* next_from_fallback(ForeignScanState* node, TupleTableSlot
   return TupIsNull(group) ? slot : ExecCopySlot(slot, group);
 }
 
-TupleTableSlot* pgsink_iterate_scan(ForeignScanState* node) {
-  RunningScan* running = node->fdw_state;
-  const PlannedScan* planned = &running->planned;
-  TupleTableSlot* slot = ExecClearTuple(node->ss.ss_ScanTupleSlot);
-  if (running->stage == SCAN_UNSTARTED) start_scan(node, running);
-  if (running->stage == SCAN_FALLEN_BACK) return next_from_fallback(node, slot);
-
-  PgsinkScanRow row;
-  PgsinkError error;
-  if (!pgsink_core_scan_next(running->scan, &row, &error)) pgsink_raise(&error);
-  if (row.overflowed) {
-    running->stage = SCAN_FALLEN_BACK;
-    return next_from_fallback(node, slot);
-  }
-  if (!row.found) return slot;
+static void store_row(const PgsinkScanRow* row, const PlannedScan* planned, TupleTableSlot* slot) {
   if (planned->output_count > 0) {
-    place_group(&row, planned, slot);
+    place_group(row, planned, slot);
   } else {
     memset(slot->tts_isnull, true, slot->tts_tupleDescriptor->natts);
-    pgsink_place_row(&row, planned->attributes, planned->plan.returned, slot->tts_values,
+    pgsink_place_row(row, planned->attributes, planned->plan.returned, slot->tts_values,
                      slot->tts_isnull);
   }
-  return ExecStoreVirtualTuple(slot);
+  ExecStoreVirtualTuple(slot);
+}
+
+TupleTableSlot* pgsink_iterate_scan(ForeignScanState* node) {
+  RunningScan* running = node->fdw_state;
+  if (running->stage == SCAN_UNSTARTED) start_scan(node, running);
+  for (;;) {
+    TupleTableSlot* slot = ExecClearTuple(node->ss.ss_ScanTupleSlot);
+    if (running->stage == SCAN_FALLEN_BACK) return next_from_fallback(node, slot);
+
+    PgsinkScanRow row;
+    PgsinkError error;
+    if (!pgsink_core_scan_next(running->scan, &row, &error)) pgsink_raise(&error);
+    if (row.overflowed) {
+      running->stage = SCAN_FALLEN_BACK;
+      continue;
+    }
+    if (!row.found) return slot;
+    store_row(&row, &running->planned, slot);
+    if (!row.has_complaint || pgsink_settle_complaint(node, &row)) return slot;
+    InstrCountFiltered1(node, 1);
+    ResetExprContext(node->ss.ps.ps_ExprContext);
+  }
 }
 
 void pgsink_rescan(ForeignScanState* node) {

@@ -7,6 +7,7 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/planmain.h"
+#include "optimizer/restrictinfo.h"
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #endif
@@ -34,6 +35,7 @@ typedef struct SplitClauses {
   List* values;
   List* pushed_expressions;
   List* local;
+  int unguarded;  // The first so many of `local` wait for no row security policy.
 } SplitClauses;
 
 static SplitClauses split_clauses(PlannerInfo* root, RelOptInfo* rel, List* clauses) {
@@ -46,6 +48,8 @@ static SplitClauses split_clauses(PlannerInfo* root, RelOptInfo* rel, List* clau
       split.values = lappend(split.values, value);
       split.pushed_expressions = lappend(split.pushed_expressions, clause->clause);
     } else if (!clause->pseudoconstant) {
+      const bool is_first = split.unguarded == list_length(split.local);
+      if (is_first && restriction_is_securely_promotable(clause, rel)) ++split.unguarded;
       split.local = lappend(split.local, clause->clause);
     }
   }
@@ -88,6 +92,7 @@ ForeignScan* pgsink_make_plan(PlannerInfo* root, RelOptInfo* rel, Oid table, For
       base, groups ? outputs : list_concat_copy(base->reltarget->exprs, split.local));
   PgsinkScanPlan plan = choice->plan;
   plan.returned = list_length(attributes);
+  plan.local_filters = split.unguarded;
   attributes = list_concat_unique_int(attributes, attributes_used(base, split.pushed_expressions));
   if (plan.order_column > 0) attributes = list_append_unique_int(attributes, plan.order_column);
   plan.order_column = pgsink_column_of(attributes, plan.order_column);

@@ -1,13 +1,54 @@
 #include "source/sqlite/reflect.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <map>
 
+#include "base/join.h"
+#include "base/quote.h"
+#include "source/sqlite/connection_rules.h"
 #include "source/sqlite/statement.h"
+#include "values/ascii.h"
 
 namespace pgsink {
 namespace {
 
 constexpr int64_t kHiddenColumn = 1;
+constexpr int64_t kVirtualColumn = 2;
+
+// Why the statement cannot be prepared, where the fault lies in one definition. Trouble with the
+// file itself is left for the next query to meet.
+std::string flaw_in(sqlite3* db, const std::string& sql) {
+  sqlite3_stmt* statement = nullptr;
+  const int code = sqlite3_prepare_v2(db, sql.c_str(), -1, &statement, nullptr);
+  sqlite3_finalize(statement);
+  const int kind = code & 0xff;
+  if (kind != SQLITE_ERROR && kind != SQLITE_AUTH && code != SQLITE_CORRUPT_VTAB) return "";
+  return fmt::format("{} (in SQLite {})", sqlite3_errmsg(db), sqlite3_libversion());
+}
+
+std::string select_sql(const SourceTable& table, const std::string& columns) {
+  return fmt::format("SELECT {} FROM main.{}", columns, quote_name(table.name));
+}
+
+std::string select_all_sql(const SourceTable& table) {
+  return select_sql(table, join(table.columns, ", ", [](const SourceColumn& column) {
+                      return quote_name(column.name);
+                    }));
+}
+
+void read_origins(Snapshot& snapshot, SourceTable& table) {
+  const Statement all(snapshot, select_all_sql(table));
+  int index = 0;
+  for (SourceColumn& column : table.columns) {
+    if (const char* origin = sqlite3_column_table_name(all.handle(), index)) {
+      column.origin_table = origin;
+      column.origin_column = sqlite3_column_origin_name(all.handle(), index);
+    }
+    ++index;
+  }
+}
 
 void read_columns(Snapshot& snapshot, SourceTable& table) {
   Statement columns(snapshot, "SELECT name, type, pk, hidden FROM pragma_table_xinfo(?1)");
@@ -15,6 +56,14 @@ void read_columns(Snapshot& snapshot, SourceTable& table) {
   std::map<int64_t, std::string> key;
   while (columns.step()) {
     if (columns.column(3).integer == kHiddenColumn) continue;
+    if (columns.column(3).integer == kVirtualColumn) {
+      std::string reason =
+          flaw_in(snapshot.handle(), select_sql(table, quote_name(columns.text(0))));
+      if (!reason.empty()) {
+        table.unreadable_columns.push_back({columns.text(0), std::move(reason)});
+        continue;
+      }
+    }
     table.columns.push_back({columns.text(0), columns.text(1)});
     if (const int64_t position = columns.column(2).integer) key[position] = columns.text(0);
   }
@@ -52,6 +101,51 @@ void read_rowid(Snapshot& snapshot, SourceTable& table) {
   }
 }
 
+// SQLite does not say why it passed over a definition, so another connection tries to parse it.
+std::string syntax_error(const std::string& definition) {
+  if (!ascii::is_one_of(definition.substr(0, 7), {"create "})) return "";
+  sqlite3* db = nullptr;
+  sqlite3_open(":memory:", &db);
+  const std::unique_ptr<sqlite3, decltype(&sqlite3_close)> closer(db, sqlite3_close);
+  return flaw_in(db, definition);
+}
+
+// Of a view that does not parse, SQLite may keep the part that does, so every view is checked.
+void add_syntax_errors(Snapshot& snapshot, SourceSchema& schema) {
+  Statement entries(
+      snapshot,
+      "SELECT name, type, sql FROM sqlite_schema WHERE type = 'view' OR type = 'table'"
+      " AND name COLLATE NOCASE NOT IN (SELECT name FROM pragma_table_list)");
+  while (entries.step()) {
+    const SourceTable odd{
+        .name = entries.text(0),
+        .form = entries.text(1) == "view" ? SourceTable::Form::View : SourceTable::Form::Table,
+        .unreadable = syntax_error(entries.text(2))};
+    if (odd.unreadable.empty()) {
+      if (schema.find(odd.name) == nullptr) snapshot.fail(SQLITE_CORRUPT);
+      continue;
+    }
+    std::erase_if(schema.tables,
+                  [&](const auto& table) { return same_name(table.name, odd.name); });
+    schema.tables.push_back(odd);
+  }
+  std::ranges::sort(schema.tables, {}, &SourceTable::name);
+}
+
+// A view over a dropped table, or a module that is not installed, spoils only itself.
+void read_table(Snapshot& snapshot, SourceTable& table) {
+  if (table.form != SourceTable::Form::Table) {
+    table.unreadable = flaw_in(snapshot.handle(), select_sql(table, "*"));
+    if (!table.unreadable.empty()) return;
+  }
+  read_columns(snapshot, table);
+  if (table.form == SourceTable::Form::View) return read_origins(snapshot, table);
+  table.key_is_searchable = key_uses_known_collations(snapshot, table);
+  if (!table.without_rowid) return read_rowid(snapshot, table);
+  // Its rows lie in the order of its key, whose collation may be the application's own.
+  table.unreadable = flaw_in(snapshot.handle(), select_all_sql(table));
+}
+
 SourceSchema read_schema(Snapshot& snapshot) {
   SourceSchema schema;
   Statement tables(snapshot,
@@ -63,17 +157,9 @@ SourceSchema read_schema(Snapshot& snapshot) {
     if (tables.text(1) == "view") table.form = SourceTable::Form::View;
     if (tables.text(1) == "virtual") table.form = SourceTable::Form::Virtual;
     table.without_rowid = tables.column(2).integer != 0;
-    try {
-      read_columns(snapshot, table);
-    } catch (const Error& error) {
-      // A view over a dropped table, or a module that is not installed, spoils only itself.
-      if (error.sqlstate != sqlstate::kDataException) throw;
-      table.unreadable = error.message.substr(error.message.rfind("\": ") + 3);
-      continue;
-    }
-    table.key_is_searchable = key_uses_known_collations(snapshot, table);
-    if (table.form != SourceTable::Form::View && !table.without_rowid) read_rowid(snapshot, table);
+    read_table(snapshot, table);
   }
+  add_syntax_errors(snapshot, schema);
   return schema;
 }
 
@@ -92,7 +178,9 @@ std::shared_ptr<const SourceSchema> reflect(Snapshot& snapshot) {
   static std::shared_ptr<const SourceSchema> last_schema;
   std::string present = definitions(snapshot);
   if (last_schema == nullptr || present != last_definitions) {
+    const bool accepted = accept_quoted_strings(snapshot.handle(), true);
     auto schema = std::make_shared<const SourceSchema>(read_schema(snapshot));
+    accept_quoted_strings(snapshot.handle(), accepted);
     snapshot.require_intact();
     last_schema = std::move(schema);
     last_definitions = std::move(present);
