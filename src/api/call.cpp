@@ -65,6 +65,6 @@ bool pgsink_core_call(const char* function, const PgsinkArgument* arguments, int
     kept = std::move(fresh);
     cells.clear();
     for (const api::Cell& cell : kept.cells) cells.push_back(cell ? cell->c_str() : nullptr);
-    *result = {cells.size(), cells.data()};
+    *result = {cells.size(), kept.width, cells.data()};
   });
 }

@@ -32,9 +32,13 @@ class Arguments {
 using Cell = std::optional<std::string>;
 
 struct Result {
-  void add(std::initializer_list<Cell> row) { cells.insert(cells.end(), row); }
+  void add(std::initializer_list<Cell> row) {
+    cells.insert(cells.end(), row);
+    width = row.size();
+  }
 
   std::vector<Cell> cells;
+  size_t width = 0;
 };
 
 inline Cell number(int64_t value) { return std::to_string(value); }

@@ -3,13 +3,14 @@
 #include <map>
 
 #include "api/call.h"
+#include "source/postgres/position.h"
 #include "source/postgres/slot.h"
 
 namespace pgsink::api {
 namespace {
 
 // The server's options are gone by now, so its state is sought in every schema.
-bool holds_position(const std::string& identity) {
+std::optional<postgres::Position> stored_position(const std::string& identity) {
   constexpr const char* kStateTable = "pgsink_sync_source";
   std::vector<std::string> schemas;
   Query(
@@ -17,23 +18,23 @@ bool holds_position(const std::string& identity) {
       " WHERE c.relname = $1::name AND c.relkind = 'r' AND pg_has_role(c.relowner, 'USAGE')")
       .text(kStateTable)
       .run([&](RowView row) { schemas.push_back(row.text(0)); });
-  bool found = false;
+  std::string position;
   for (const std::string& schema : schemas) {
     try {
       store().subtransaction([&] {
         const Relation state = Relation::find(schema, kStateTable, Intent::Read).value();
-        found |= state
-                     .query(fmt::format("SELECT FROM {} WHERE identity = $1 AND position <> ''",
-                                        state.name))
-                     .text(identity)
-                     .finds_row();
+        state
+            .query(fmt::format("SELECT position FROM {} WHERE identity = $1 AND position <> ''",
+                               state.name))
+            .text(identity)
+            .run([&](RowView row) { position = row.text(0); });
       });
     } catch (const Error& error) {
       // A table that cannot be read must not stand in the way of a DROP.
       if (error.sqlstate == sqlstate::kQueryCanceled) throw;
     }
   }
-  return found;
+  return postgres::Position::parse(position);
 }
 
 }  // namespace
@@ -48,8 +49,9 @@ void warn_of_dropped(const Arguments& /*arguments*/, Result& /*result*/) {
           identities[row.text(0)] = identity_of(static_cast<Oid>(row.integer(1)));
         });
     for (const auto& [server, identity] : identities) {
-      if (!holds_position(identity)) continue;
-      const std::string slot = postgres::slot_name(identity);
+      const std::optional<postgres::Position> position = stored_position(identity);
+      if (!position) continue;
+      const std::string& slot = position->slot;
       store().warn({sqlstate::kWarning,
                     fmt::format("server \"{}\" was not stopped, so slot and publication \"{}\" "
                                 "remain on its source, and retain WAL there",

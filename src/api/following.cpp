@@ -1,8 +1,8 @@
 #include "api/call.h"
 #include "run/control.h"
-#include "run/follower.h"
-#include "store/server/board.h"
+#include "run/followed_server.h"
 #include "store/server/boundary.h"
+#include "store/server/server_status.h"
 #include "store/server/shim/follow.h"
 
 namespace pgsink::api {
@@ -13,20 +13,22 @@ void pause(const Arguments& arguments, Result& /*result*/) { stop_following(argu
 
 void run(const Arguments& arguments, Result& /*result*/) {
   const Oid server = arguments.server().oid;
-  host::show_following(store().session().database, server, PGSINK_IN_SESSION);
-  Follower(server, Follower::Audience{arguments.list(1), arguments.flag(2)}).run();
+  show_following(key_of(server), Following::InSession);
+  follow_server(server, RunOptions{arguments.list(1), arguments.flag(2)});
 }
 
 }  // namespace pgsink::api
 
-bool pgsink_core_take_place(uint32_t database, uint32_t server, bool* taken, PgsinkError* error) {
+bool pgsink_core_become_follower(const PgsinkAssignment* assignment, bool* needed,
+                                 PgsinkError* error) {
   return pgsink::enter_core(error, [&] {
-    *taken = pgsink::host::show_following(database, server, PGSINK_IN_BACKGROUND);
+    *needed = pgsink::show_following({assignment->database, assignment->server},
+                                     pgsink::Following::InBackground);
   });
 }
 
 bool pgsink_core_follow(uint32_t server, PgsinkError* error) {
-  return pgsink::enter_core(error, [&] { pgsink::Follower(server, std::nullopt).run(); });
+  return pgsink::enter_core(error, [&] { pgsink::follow_server(server, std::nullopt); });
 }
 
 bool pgsink_core_resume_followers(PgsinkError* error) {

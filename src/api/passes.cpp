@@ -1,16 +1,56 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
 #include "api/call.h"
+#include "fdw/drift.h"
 #include "plan/configure.h"
 #include "run/doctor.h"
+#include "run/failures.h"
 #include "run/pass.h"
+#include "run/pass_log.h"
 #include "sink/migration.h"
+#include "source/sqlite/reflect.h"
 
 namespace pgsink::api {
 namespace {
 
 constexpr Oid kReadServerFiles = 4569;  // the role pg_read_server_files
 
+// Runs the body, which makes one pass, for a caller.
+PassResult call_pass(const Server& server, const std::function<PassResult()>& body) {
+  PassResult result;
+  noting_failure(server, [&] { result = body(); });
+  warn_of_quarantined(server.settings, result);
+  return result;
+}
+
 PassResult run_once(const Server& server, const PassRequest& request) {
-  return run_pass(server, *source_for(server), request);
+  const auto pass = [&] { return run_pass(server, *source_for(server), request); };
+  return request.dry_run ? pass() : call_pass(server, pass);
+}
+
+// The servers of one call commit together, so when one fails, none of them is brought up to date.
+PassResult run_among(const std::vector<Server>& servers, const Server& server,
+                     const PassRequest& request) {
+  try {
+    return run_once(server, request);
+  } catch (const std::exception&) {
+    const Error error(sqlstate::kNotInPrerequisiteState,
+                      fmt::format("the same call failed for server \"{}\"", server.name()),
+                      "Call pgsink_sync for each server, so that they fail alone.");
+    for (const Server& other : servers) {
+      if (other.oid != server.oid) note_failure(other, error, false);
+    }
+    throw;
+  }
+}
+
+void check_foreign_tables(const Server& server, Findings& findings) {
+  if (server.settings.kind == Kind::Postgres) return;
+  Snapshot snapshot(server.settings.database);
+  std::ranges::move(scan::foreign_table_drift(server.settings, *reflect(snapshot)),
+                    std::back_inserter(findings));
 }
 
 }  // namespace
@@ -19,8 +59,9 @@ void sync(const Arguments& arguments, Result& result) {
   const PassRequest request{.depth = arguments.flag(2) ? Depth::Quick : Depth::Full,
                             .tables = arguments.list(1)};
   int64_t changed = 0;
-  for (const Server& server : servers_to_run(arguments.text(0))) {
-    const PassResult pass = run_once(server, request);
+  const std::vector<Server> servers = servers_to_run(arguments.text(0));
+  for (const Server& server : servers) {
+    const PassResult pass = run_among(servers, server, request);
     changed += pass.total(&Tally::written);
     if (!arguments.flag(3)) continue;
     for (const TableResult& table : pass.tables) store().notice(summary(table));
@@ -46,7 +87,9 @@ void verify(const Arguments& arguments, Result& result) {
 }
 
 void reload(const Arguments& arguments, Result& result) {
-  const PassResult pass = pgsink::reload(arguments.server(), arguments.text(1), arguments.flag(2));
+  const Server server = arguments.server();
+  const PassResult pass = call_pass(
+      server, [&] { return pgsink::reload(server, arguments.text(1), arguments.flag(2)); });
   result.add({number(pass.total(&Tally::written))});
 }
 
@@ -76,7 +119,7 @@ void migrate(const Arguments& arguments, Result& result) {
 void doctor(const Arguments& arguments, Result& result) {
   constexpr const char* kSeverities[] = {"error", "warning", "info"};
   for (const Server& server : servers_to_run(arguments.text(0))) {
-    for (const Finding& finding : pgsink::doctor(server)) {
+    for (const Finding& finding : pgsink::doctor(server, check_foreign_tables)) {
       result.add({server.name(), kSeverities[static_cast<size_t>(finding.severity)],
                   unless_empty(finding.table), finding.message, unless_empty(finding.hint)});
     }

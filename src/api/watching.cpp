@@ -4,7 +4,7 @@
 
 #include "api/call.h"
 #include "run/metrics.h"
-#include "store/server/board.h"
+#include "sink/shared_status.h"
 
 namespace pgsink::api {
 namespace {
@@ -29,7 +29,8 @@ void status_rows(const Arguments& /*arguments*/, Result& result) {
                 number(source.passes_total), number(source.pass_errors_total),
                 number(source.rows_written_total), number(source.rows_quarantined_total),
                 number(source.last_pass_rows), duration(source.last_pass_microseconds),
-                source.retained_wal_bytes ? number(*source.retained_wal_bytes) : Cell()});
+                source.retained_wal_bytes ? number(*source.retained_wal_bytes) : Cell(),
+                time(status.last_error_at)});
   }
 }
 
@@ -45,12 +46,11 @@ void table_status_rows(const Arguments& /*arguments*/, Result& result) {
 
 void progress_rows(const Arguments& /*arguments*/, Result& result) {
   const std::vector<Server> servers = visible_servers();
-  for (const PgsinkNotice& notice : host::notices()) {
-    const auto server = std::ranges::find(servers, notice.server, &Server::oid);
-    if (notice.table[0] == '\0' || server == servers.end()) continue;
-    result.add({server->name(), notice.table, number(notice.rows_done),
-                notice.rows_estimated >= 0 ? number(notice.rows_estimated) : Cell(),
-                number(notice.pid)});
+  for (const Progress& load : shared_status().progress()) {
+    const auto server = std::ranges::find(servers, load.server, &Server::oid);
+    if (server == servers.end()) continue;
+    result.add({server->name(), load.table, number(load.rows_done),
+                load.rows_estimated ? number(*load.rows_estimated) : Cell(), number(load.pid)});
   }
 }
 

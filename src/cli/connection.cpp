@@ -97,7 +97,8 @@ Connection::Connection(const std::string& dsn)
   query(
       "SELECT pg_catalog.set_config(name, wanted, false) FROM pg_catalog.pg_settings JOIN (VALUES"
       " ('client_connection_check_interval', '500ms'), ('client_min_messages', 'notice'),"
-      " ('statement_timeout', '0'), ('default_transaction_isolation', 'read committed'))"
+      " ('statement_timeout', '0'), ('transaction_timeout', '0'),"
+      " ('default_transaction_isolation', 'read committed'))"
       " AS session (name, wanted) USING (name)");
   find_extension();
 }

@@ -2,12 +2,15 @@
 
 #include <fmt/core.h>
 
+#include "run/failures.h"
 #include "run/pass.h"
-#include "store/server/board.h"
-#include "store/server/follow.h"
+#include "run/runtime.h"
 
 namespace pgsink {
 namespace {
+
+// An ordinary pass is over by then.
+constexpr const char* kPatienceWithFollower = "500ms";
 
 // A worker that cannot connect could only say so in the log.
 void require_login(const Server& server) {
@@ -27,16 +30,39 @@ void require_login(const Server& server) {
       fmt::format("Run {}, or give the server another owner.", remedy));
 }
 
-}  // namespace
+bool has_background_follower(const Server& server) {
+  const std::optional<FollowerStatus> follower = shared_status().follower_of(server.oid);
+  return follower && follower->in_background;
+}
 
 void launch_follower(const Server& server) {
   require_login(server);
-  if (host::has_background_follower(server.oid)) return;
-  if (!host::start_follower(server.oid, server.owner, server.name())) {
-    throw Error(
-        sqlstate::kConfigurationLimit,
-        fmt::format("no background worker slot is free to follow server \"{}\"", server.name()),
-        "Raise max_worker_processes, and restart PostgreSQL.");
+  if (has_background_follower(server) || runtime().start_follower(server)) return;
+  throw Error(
+      sqlstate::kConfigurationLimit,
+      fmt::format("no background worker slot is free to follow server \"{}\"", server.name()),
+      "Raise max_worker_processes, and restart PostgreSQL.");
+}
+
+}  // namespace
+
+void relaunch_follower(const Server& server) {
+  require_login(server);
+  if (!runtime().queue_follower(server)) launch_follower(server);
+}
+
+void overtake_follower(const Server& server) {
+  if (!has_background_follower(server)) return;
+  try {
+    store().subtransaction([&] {
+      server.as_owner([&] {
+        store().set("lock_timeout", kPatienceWithFollower);
+        lock_source_state(Target(server, Intent::Write));
+      });
+    });
+  } catch (const StoreError& error) {
+    if (error.sqlstate != sqlstate::kLockNotAvailable) throw;
+    runtime().ask_to_give_way(server);
   }
 }
 
@@ -55,12 +81,14 @@ void start_following(const Server& server) {
 void stop_following(const Server& server) {
   server.as_owner([&] {
     if (!is_followed(server)) return;
+    overtake_follower(server);
     const Target target(server, Intent::Write);
     SourceState state = lock_source_state(target);
     state.followed_by.clear();
+    take_failures(server, state);
     if (state.halt == Halt::None) state.last_error.clear();
     write_source_state(target, state);
-    host::wake_followers_at_commit();
+    runtime().wake_followers_at_commit();
   });
 }
 
@@ -71,12 +99,12 @@ bool is_followed(const Server& server) {
 
 void resume_followers() {
   std::vector<Server> servers;
-  host::transaction([&] { servers = all_servers(); });
+  runtime().transaction([&] { servers = all_servers(); });
   for (const Server& server : servers) {
     try {
-      host::transaction([&] {
+      runtime().transaction([&] {
         server.as_owner([&] {
-          if (is_followed(server)) launch_follower(server);
+          if (is_followed(server)) relaunch_follower(server);
         });
       });
     } catch (const Error& error) {

@@ -13,7 +13,11 @@ void resume_followers();
 
 bool is_followed(const Server& server);
 
-// Starts the worker, unless one is running. Throws if it could not.
-void launch_follower(const Server& server);
+// Starts a background follower for a worker that is about to end, and whose slot it may need.
+void relaunch_follower(const Server& server);
+
+// Call this before locking the server's state, so as not to wait for a follower that is stuck or in
+// a long pass. That pass is rolled back.
+void overtake_follower(const Server& server);
 
 }  // namespace pgsink

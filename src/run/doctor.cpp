@@ -7,9 +7,8 @@
 #include "base/quote.h"
 #include "run/pass.h"
 #include "sink/migration.h"
+#include "sink/shared_status.h"
 #include "sink/table_state.h"
-#include "store/server/board.h"
-#include "store/server/boundary.h"
 
 namespace pgsink {
 namespace {
@@ -20,7 +19,7 @@ class Doctor {
  public:
   explicit Doctor(const Server& server) : server_(server), literal_(quote_literal(server.name())) {}
 
-  Findings run() {
+  Findings run(const DoctorCheck& own_check) {
     std::unique_ptr<Source> source;
     std::optional<Plan> plan;
     std::optional<Target> target;
@@ -34,6 +33,7 @@ class Doctor {
     if (target) check("", [&] { check_state(*target); });
     if (target && plan) {
       check("", [&] { source->examine(*target, *plan, findings_); });
+      check("", [&] { own_check(server_, findings_); });
       for (const TablePlan& table : plan->tables) {
         check(table.name, [&] { check_table(*target, table); });
       }
@@ -66,7 +66,7 @@ class Doctor {
     const SourceState state = read_source_state(target).value_or(SourceState());
     require_not_stopped(server_, state);
     const bool followed = state.is_followed(server_);
-    if (followed && !host::follower_of(server_.oid)) {
+    if (followed && !shared_status().follower_of(server_.oid)) {
       add(Severity::Warning, "", "the server is followed, but its follower is not running",
           fmt::format("Run SELECT pgsink_follow({}).", literal_));
     }
@@ -191,9 +191,9 @@ class Doctor {
 
 }  // namespace
 
-Findings doctor(const Server& server) {
+Findings doctor(const Server& server, const DoctorCheck& own_check) {
   Findings findings;
-  server.as_owner([&] { findings = Doctor(server).run(); });
+  server.as_owner([&] { findings = Doctor(server).run(own_check); });
   return findings;
 }
 

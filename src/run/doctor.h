@@ -1,11 +1,16 @@
 #pragma once
 
+#include <functional>
+
 #include "base/finding.h"
 #include "sink/server.h"
 
 namespace pgsink {
 
+using DoctorCheck = std::function<void(const Server&, Findings&)>;
+
 // Checks the source, the config and the target, and changes nothing. Errors come first.
-Findings doctor(const Server& server);
+// The caller's own check runs too, if the source can be read.
+Findings doctor(const Server& server, const DoctorCheck& own_check);
 
 }  // namespace pgsink

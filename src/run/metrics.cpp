@@ -39,17 +39,18 @@ class Exposition {
     add(name, help, samples);
   }
 
-  // An empty value leaves the sample out.
+  // With `always`, a server that has no table yet gets a sample whose table is "".
   void per_table(std::string_view name, std::string_view help,
-                 const std::function<std::string(const ServerStatus&, const TableStatus&)>& value) {
+                 const std::function<std::string(const ServerStatus&, const TableStatus&)>& value,
+                 bool always = false) {
     std::string samples;
     for (const ServerStatus& server : servers_) {
-      for (const TableStatus& table : server.tables) {
-        const std::string sample = value(server, table);
-        if (sample.empty()) continue;
+      const auto add_sample = [&](const TableStatus& table) {
         samples += fmt::format("{}{{{},{}}} {}\n", name, labels(server), label("table", table.name),
-                               sample);
-      }
+                               value(server, table));
+      };
+      std::ranges::for_each(server.tables, add_sample);
+      if (always && server.tables.empty()) add_sample({});
     }
     add(name, help, samples);
   }
@@ -97,8 +98,7 @@ std::string render_metrics(const std::vector<ServerStatus>& servers, Instant now
       "pgsink_uptime_seconds", "Time since the follower started; 0 without one.",
       [&](const auto& server) { return seconds(now - server.following_since.value_or(now)); });
   counter("pgsink_passes_total", "Passes that succeeded.", &SourceState::passes_total);
-  counter("pgsink_pass_errors_total", "Passes of a follower that failed.",
-          &SourceState::pass_errors_total);
+  counter("pgsink_pass_errors_total", "Passes that failed.", &SourceState::pass_errors_total);
   counter("pgsink_rows_written_total", "Target rows inserted, updated or deleted.",
           &SourceState::rows_written_total);
   counter("pgsink_rows_quarantined_total", "Rows refused.", &SourceState::rows_quarantined_total);
@@ -113,10 +113,12 @@ std::string render_metrics(const std::vector<ServerStatus>& servers, Instant now
                 "Rows of the table inserted, updated or deleted.", &TableStatus::rows_written);
   table_counter("pgsink_table_rows_quarantined_total", "Rows of the table refused.",
                 &TableStatus::rows_quarantined);
-  out.per_table("pgsink_table_lag_seconds", "Time since the table was last known to be current.",
-                [&](const auto& server, const auto&) {
-                  return server.current_at ? seconds(now - *server.current_at) : "";
-                });
+  out.per_table(
+      "pgsink_table_lag_seconds", "Time since the table was last known to be current.",
+      [&](const auto& server, const auto&) {
+        return server.current_at ? seconds(now - *server.current_at) : "+Inf";
+      },
+      true);
   return out.text;
 }
 

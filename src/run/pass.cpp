@@ -2,12 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/quote.h"
+#include "run/control.h"
+#include "run/failures.h"
+#include "run/runtime.h"
 #include "sink/archive.h"
-#include "store/server/board.h"
-#include "store/server/follow.h"
 
 namespace pgsink {
 namespace {
@@ -34,19 +33,18 @@ class OnlyPass {
 
 void record(const Target& target, SourceState& state, const PassRequest& request,
             const PassResult& result, Instant started) {
+  take_failures(target.server(), state);
   state.halt = Halt::None;
-  state.last_error.clear();
-  if (!result.unfinished && !request.tables) state.last_pass_at = started;
+  state.last_error = result.waiting_for;
+  const Instant current_at = result.current_at.value_or(result.unfinished ? 0 : started);
+  const bool is_news = current_at > (result.current_at ? state.last_pass_at.value_or(0) : 0);
+  if (is_news && !request.tables) state.last_pass_at = current_at;
   state.last_pass_microseconds = result.elapsed.count();
   state.last_pass_rows = result.total(&Tally::written);
   state.passes_total += 1;
   state.rows_written_total += state.last_pass_rows;
   state.rows_quarantined_total += result.total(&Tally::quarantined);
   write_source_state(target, state);
-}
-
-std::string quarantine_note(int64_t count) {
-  return count > 0 ? fmt::format(", {} quarantined", count) : "";
 }
 
 }  // namespace
@@ -96,44 +94,29 @@ PassResult reload(const Server& server, const std::optional<std::string>& archiv
                               .reload = overwrite ? Reload::Overwriting : Reload::KeepingArchive};
     const std::unique_ptr<Source> source = source_for(server);
     source->prepare(request);
+    overtake_follower(server);
     const Target target(server, Intent::Write);
     SourceState state = lock_source_state(target);
     if (archive_as) archive_rows(target, source->plan(), *archive_as);
     source->release(target, state);
     state.halt = Halt::None;
     result = run_pass(target, state, *source, request);
-    host::wake_followers_at_commit();
+    runtime().wake_followers_at_commit();
   });
   return result;
 }
 
 void stop(const Server& server) {
   server.as_owner([&] {
+    overtake_follower(server);
     const Target target(server, Intent::Write);
     SourceState state = lock_source_state(target);
     source_for(server)->release(target, state);
     state.halt = Halt::Stopped;
     state.followed_by.clear();
     write_source_state(target, state);
-    host::wake_followers_at_commit();
+    runtime().wake_followers_at_commit();
   });
-}
-
-std::string summary(const PassResult& result) {
-  const int64_t rows = result.total(&Tally::written);
-  const int64_t quarantined = result.total(&Tally::quarantined);
-  const int64_t tables = std::ranges::count_if(
-      result.tables, [](const TableResult& table) { return table.tally.written > 0; });
-  const std::string changes =
-      rows + quarantined == 0
-          ? "no changes"
-          : fmt::format("{} rows across {} table(s){}", rows, tables, quarantine_note(quarantined));
-  return fmt::format("{} ({:.1f} ms)", changes, static_cast<double>(result.elapsed.count()) / 1000);
-}
-
-std::string summary(const TableResult& result) {
-  return fmt::format("{}: {} rows{}", result.table, result.tally.written,
-                     quarantine_note(result.tally.quarantined));
 }
 
 }  // namespace pgsink

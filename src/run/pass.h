@@ -22,8 +22,4 @@ PassResult reload(const Server& server, const std::optional<std::string>& archiv
 void stop(const Server& server);
 void require_not_stopped(const Server& server, const SourceState& state);
 
-// In the Go pgsink's words: "12 rows across 3 table(s), 1 quarantined (4.0 ms)".
-std::string summary(const PassResult& result);
-std::string summary(const TableResult& result);
-
 }  // namespace pgsink

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "store/server/board.h"
+#include "run/failures.h"
 
 namespace pgsink {
 namespace {
@@ -39,8 +39,9 @@ std::vector<TableStatus> read_tables(const Target& target) {
 std::string_view state_of(const SourceState& source, bool followed, bool has_follower) {
   if (source.halt == Halt::Stopped) return "stopped";
   if (source.halt == Halt::NeedsReload) return "needs_reload";
-  if (has_follower) return source.last_error.empty() ? "following" : "retrying";
-  return followed ? "follower_missing" : "idle";
+  if (followed && !has_follower) return "follower_missing";
+  if (!source.last_error.empty()) return "retrying";
+  return has_follower ? "following" : "idle";
 }
 
 }  // namespace
@@ -60,7 +61,16 @@ ServerStatus read_status(const Server& server, bool with_tables) {
   ServerStatus status{server.name(), server.settings.instance};
   const auto read = [&] {
     const Target target(server, Intent::Read);
-    status.source = read_source_state(target).value_or(SourceState());
+    // A pass that commits between these two reads moves failures from the one to the other.
+    std::optional<Failure> failure;
+    do {
+      failure = shared_status().last_failure(server.oid);
+      status.source = read_source_state(target).value_or(SourceState());
+    } while (failure != shared_status().last_failure(server.oid));
+    if (failure) {
+      add_failure(*failure, status.source);
+      status.last_error_at = failure->at;
+    }
     if (with_tables) status.tables = read_tables(target);
   };
   try {
@@ -72,11 +82,11 @@ ServerStatus read_status(const Server& server, bool with_tables) {
   status.current_at = status.source.last_pass_at;
 
   const bool followed = status.source.is_followed(server);
-  const std::optional<PgsinkNotice> follower = host::follower_of(server.oid);
+  const std::optional<FollowerStatus> follower = shared_status().follower_of(server.oid);
   // A worker that has been paused may not have left yet.
-  if (follower && (followed || follower->following == PGSINK_IN_SESSION)) {
+  if (follower && (followed || !follower->in_background)) {
     status.pid = follower->pid;
-    status.following_since = follower->following_since;
+    status.following_since = follower->since;
     if (status.current_at) status.current_at = std::max(*status.current_at, follower->current_at);
   }
   status.state = state_of(status.source, followed, status.pid.has_value());

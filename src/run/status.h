@@ -26,6 +26,7 @@ struct ServerStatus {
   std::optional<int> pid;
   std::optional<Instant> following_since;
   std::optional<Instant> current_at;  // when the target was last known to be current
+  std::optional<Instant> last_error_at;
   SourceState source;
   std::vector<TableStatus> tables;
 };

@@ -23,16 +23,28 @@ Halt halt_named(std::string_view name) {
   return name == halt_name(Halt::Stopped) ? Halt::Stopped : Halt::NeedsReload;
 }
 
-std::optional<SourceState> select_state(const Target& target, std::string_view locking) {
+// Where this process last wrote a state row. While a long transaction holds back vacuum, the way
+// through the index passes every earlier version of the row, and a follower makes one for each
+// pass.
+std::string latest_version;
+
+// A version that has been replaced, or that is another server's by now, is not found. The
+// expression keeps the planner from choosing the index.
+constexpr const char* kByVersion = "server || '' = $1 AND ctid = $2::tid";
+constexpr const char* kByName = "server = $1";
+
+// The condition and the clauses after it are `rest`.
+std::optional<SourceState> select_state(const Target& target, const std::string& rest) {
   std::optional<SourceState> state;
   int64_t format = kFormat;
   target
       .query(target.sources,
              "SELECT {instance}, followed_by, halt, position, last_pass_at, last_pass_microseconds,"
              " last_pass_rows, last_error, passes_total, pass_errors_total, rows_written_total,"
-             " rows_quarantined_total, format, retained_wal_bytes FROM {table} WHERE server = $1" +
-                 std::string(locking))
+             " rows_quarantined_total, format, retained_wal_bytes FROM {table} WHERE " +
+                 rest)
       .text(target.server().name())
+      .text_or_null(latest_version)
       .run([&](RowView row) {
         state = {row.text(0),
                  row.text(1),
@@ -94,43 +106,66 @@ std::vector<std::string> schemas_with_own_state(const std::string& table) {
   return schemas;
 }
 
+// Returns whether the row was found.
+bool update_state(const Target& target, const SourceState& state, const std::string& condition) {
+  return target
+             .query(
+                 target.sources,
+                 "UPDATE {table} SET {instance} = $3, identity = $4, followed_by = $5, halt = $6,"
+                 " position = $7, last_pass_at = $8, last_pass_microseconds = $9, last_pass_rows = "
+                 "$10,"
+                 " last_error = $11, passes_total = $12, pass_errors_total = $13,"
+                 " rows_written_total = $14, rows_quarantined_total = $15, retained_wal_bytes = "
+                 "$16,"
+                 " format = $17 WHERE " +
+                     condition + " RETURNING ctid::text")
+             .text(target.server().name())
+             .text_or_null(latest_version)
+             .text(state.instance)
+             .text(target.server().identity())
+             .text_or_null(state.followed_by)
+             .text_or_null(halt_name(state.halt))
+             .text_or_null(state.position)
+             .instant(state.last_pass_at)
+             .integer(state.last_pass_microseconds)
+             .integer(state.last_pass_rows)
+             .text_or_null(state.last_error)
+             .integer(state.passes_total)
+             .integer(state.pass_errors_total)
+             .integer(state.rows_written_total)
+             .integer(state.rows_quarantined_total)
+             .integer(state.retained_wal_bytes)
+             .integer(kFormat)
+             .run([](RowView row) { latest_version = row.text(0); }) > 0;
+}
+
+// Tries the latest version, if there is one, and then the server's name.
+template <typename Attempt>
+auto find_state_row(const Attempt& attempt) {
+  if (!latest_version.empty()) {
+    if (auto found = attempt(kByVersion)) return found;
+  }
+  return attempt(kByName);
+}
+
 }  // namespace
 
 std::optional<SourceState> read_source_state(const Target& target) {
-  return target.sources ? select_state(target, "") : std::nullopt;
+  if (!target.sources) return std::nullopt;
+  return find_state_row([&](const std::string& where) { return select_state(target, where); });
 }
 
 SourceState lock_source_state(const Target& target) {
-  if (auto state = select_state(target, " FOR UPDATE")) return *state;
+  const auto lock = [&](const std::string& where) {
+    return select_state(target, where + " FOR UPDATE");
+  };
+  if (std::optional<SourceState> state = find_state_row(lock)) return *state;
   insert_state(target);
-  return select_state(target, " FOR UPDATE").value();
+  return lock(kByName).value();
 }
 
 void write_source_state(const Target& target, const SourceState& state) {
-  target
-      .query(target.sources,
-             "UPDATE {table} SET {instance} = $2, identity = $3, followed_by = $4, halt = $5,"
-             " position = $6, last_pass_at = $7, last_pass_microseconds = $8, last_pass_rows = $9,"
-             " last_error = $10, passes_total = $11, pass_errors_total = $12,"
-             " rows_written_total = $13, rows_quarantined_total = $14, retained_wal_bytes = $15,"
-             " format = $16 WHERE server = $1")
-      .text(target.server().name())
-      .text(state.instance)
-      .text(target.server().identity())
-      .text_or_null(state.followed_by)
-      .text_or_null(halt_name(state.halt))
-      .text_or_null(state.position)
-      .instant(state.last_pass_at)
-      .integer(state.last_pass_microseconds)
-      .integer(state.last_pass_rows)
-      .text_or_null(state.last_error)
-      .integer(state.passes_total)
-      .integer(state.pass_errors_total)
-      .integer(state.rows_written_total)
-      .integer(state.rows_quarantined_total)
-      .integer(state.retained_wal_bytes)
-      .integer(kFormat)
-      .run();
+  find_state_row([&](const std::string& where) { return update_state(target, state, where); });
 }
 
 void require_no_stray_copy(const Target& target) {

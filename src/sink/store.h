@@ -30,7 +30,7 @@ class StoreError : public Error {
 
 // A body failed that ran without its subtransaction. Only aborting the transaction undoes its work.
 // It is no Error, so that no handler on the way carries on.
-class SubtransactionNeeded : public std::exception {};
+class SubtransactionNeeded : public std::exception, public std::nested_exception {};
 
 // One SQL statement, as a Query hands it to the store.
 struct SqlStatement {

@@ -208,7 +208,7 @@ def test_a_follower_in_the_sources_cluster_compares_when_the_stream_asks(source_
         assert "pgsink_backfill" in capture.error().hint
         with capture.following():
             capture.converge()
-            assert capture.status().pass_errors_total == 0
+            assert capture.status().pass_errors_total == 1  # the call
 
 
 def test_a_source_without_room_for_temporary_files_is_streamed(capture):

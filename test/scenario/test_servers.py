@@ -2,6 +2,7 @@
 
 import pytest
 
+from following import follow
 from replica import Replica
 from workload import Apiary
 
@@ -132,3 +133,18 @@ def test_a_server_that_returns_to_a_table_which_another_took_over_starts_afresh(
     assert first.error().sqlstate == "42710"
     db.execute("DROP SERVER two")
     assert first.converge() == 1
+
+
+@pytest.mark.parametrize("first", ["SELECT pgsink_sync('many')", """
+    DO $$ BEGIN FOR i IN 1..100000 LOOP PERFORM pg_advisory_xact_lock(i); END LOOP; END $$"""])
+def test_running_out_of_locks_disables_no_server(new_cluster, apiary, sqlite, first):
+    db = new_cluster({"max_locks_per_transaction": 10, "max_connections": 5}).connect()
+    db.execute("CREATE EXTENSION pgsink")
+    tables = "".join(f"CREATE TABLE t{n} (k TEXT PRIMARY KEY, v TEXT);" for n in range(1000))
+    sqlite.execute(f"BEGIN; {tables} COMMIT")
+    db.create_server("many", kind="sqlite", database=sqlite.path)
+    assert "max_locks_per_transaction" in db.error(first).hint
+
+    replica = Replica(db.another(), apiary.path)
+    replica.converge()
+    assert follow(replica).state == "following"

@@ -168,6 +168,7 @@ def test_followers_of_all_kinds_carry_on(old_release, install, new_cluster, apia
         assert db.rows("TABLE live.named EXCEPT TABLE copy.named") == []
         assert warehouse.capture.made_on_source() == slots
 
+    assert warehouse.db.column("SELECT DISTINCT last_error_at FROM pgsink_status") == [None]
     with cluster.database() as fresh:
         assert warehouse.db.rows(DEFINITIONS) == fresh.rows(DEFINITIONS)
     assert not cluster.crashes()

@@ -7,9 +7,9 @@
 
 #include "base/bytes.h"
 #include "base/quote.h"
+#include "sink/shared_status.h"
 #include "source/postgres/slot.h"
 #include "source/postgres/wal.h"
-#include "store/server/board.h"
 
 namespace pgsink::postgres {
 namespace {
@@ -45,7 +45,7 @@ Feed::Feed(const Login& login, const Server& server, const Position& position, L
 
 void Feed::take_slot(const Server& server, Lsn durable, bool following) {
   const Slot slot(source_, server);
-  const bool is_lent = !following && host::follower_of(server.oid);
+  const bool is_lent = !following && shared_status().follower_of(server.oid);
   const Clock::time_point deadline = Clock::now() + (is_lent ? 0s : kHandOver);
   SlotStatus status = slot.status();
   for (; status.active && Clock::now() < deadline; status = slot.status()) pause_briefly();

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "fdw/drift.h"
 #include "source/sqlite/replacement.h"
 #include "source/sqlite/sqlite_source.h"
 
@@ -33,7 +32,6 @@ void SqliteSource::examine(const Target& target, const Plan& plan, Findings& fin
                         "A follower still wakes when the file changes. Start Apiary, or correct "
                         "the option \"wake\"."});
   }
-  std::ranges::move(scan::foreign_table_drift(settings, *schema_), std::back_inserter(findings));
   for (const TableDescent& table : trace_descents(snapshot, server_, plan, states)) {
     if (table.descent != Descent::Replaced) continue;
     const NeedsReload error = replaced_error(server_, table.evidence);

@@ -1,10 +1,12 @@
 #include "store/server/boundary.h"
 
-#include <new>
 #include <optional>
 
+#include "base/current_error.h"
 #include "base/interrupt.h"
 #include "base/worker.h"
+#include "store/server/server_runtime.h"
+#include "store/server/server_status.h"
 #include "store/server/server_store.h"
 
 namespace pgsink {
@@ -23,18 +25,6 @@ void throw_host_error() {
   raised.constraint = or_empty(error.constraint);
   raised.column = or_empty(error.column);
   throw raised;
-}
-
-Error current_error() {
-  try {
-    throw;
-  } catch (const Error& error) {
-    return error;
-  } catch (const std::bad_alloc&) {
-    return {sqlstate::kOutOfMemory, "out of memory"};
-  } catch (const std::exception& error) {
-    return {sqlstate::kInternal, error.what()};
-  }
 }
 
 void export_current_error(PgsinkError* error) noexcept {
@@ -67,6 +57,8 @@ Options import_options(const PgsinkOptions& options) {
 void pgsink_core_start(bool (*interrupt_pending)()) {
   pgsink::set_interrupt_probe(interrupt_pending);
   pgsink::use_store(pgsink::server_store());
+  pgsink::use_shared_status(pgsink::server_status());
+  pgsink::use_runtime(pgsink::server_runtime());
 }
 
 void pgsink_core_stop_threads() { pgsink::Worker::stop_all(); }

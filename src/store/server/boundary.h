@@ -17,9 +17,6 @@ inline void check_host(bool succeeded) {
   if (!succeeded) throw_host_error();
 }
 
-// The exception being handled, as an Error.
-Error current_error();
-
 void export_current_error(PgsinkError* error) noexcept;
 
 // The body of every extern "C" entry to the core.

@@ -3,9 +3,9 @@
 #include <memory>
 #include <unordered_map>
 
-#include "store/server/board.h"
 #include "store/server/boundary.h"
 #include "store/server/server_rows.h"
+#include "store/server/server_status.h"
 #include "store/server/shim/durability.h"
 
 namespace pgsink {

@@ -43,6 +43,7 @@ typedef struct PgsinkArgument {
 // Row after row, with null for NULL. It lasts until the next call returns.
 typedef struct PgsinkResult {
   size_t count;
+  size_t width;
   const char* const* cells;
 } PgsinkResult;
 

@@ -17,14 +17,31 @@ bool pgsink_host_wait(const int* descriptors, int count, long milliseconds, bool
 // The process's line in pg_stat_activity.
 bool pgsink_host_show_activity(bool busy, const char* line);
 
-// Returns once the worker has taken its place on the board, or has ended. It begins to work when
-// the caller's transaction is over. `started` is false if no worker slot is free.
-bool pgsink_host_start_follower(uint32_t server, uint32_t owner, const char* name, bool* started);
+enum { PGSINK_NAME_SIZE = 64 };
 
-// False if it is not needed, because the server has a background follower.
-bool pgsink_core_take_place(uint32_t database, uint32_t server, bool* taken, PgsinkError* error);
+// What a background follower is to follow.
+typedef struct PgsinkAssignment {
+  uint32_t database;
+  uint32_t owner;
+  uint32_t server;
+  char name[PGSINK_NAME_SIZE];
+} PgsinkAssignment;
+
+// Returns once the worker shows itself as following, or has ended. It begins to work when the
+// caller's transaction is over. `started` is false if no worker slot is free.
+bool pgsink_host_start_follower(const PgsinkAssignment* assignment, bool* started);
+
+// `needed` is false if the server has a background follower already.
+bool pgsink_core_become_follower(const PgsinkAssignment* assignment, bool* needed,
+                                 PgsinkError* error);
+bool pgsink_core_is_following(int pid);
 bool pgsink_core_follow(uint32_t server, PgsinkError* error);
+
+bool pgsink_core_become_launcher(int pid, PgsinkError* error);
+// Queues a follower for each followed server of this database.
 bool pgsink_core_resume_followers(PgsinkError* error);
+// Returns false if the queue is empty.
+bool pgsink_core_next_queued_follower(PgsinkAssignment* assignment);
 
 #ifdef __cplusplus
 }

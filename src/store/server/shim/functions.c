@@ -53,11 +53,12 @@ static Datum return_rows(PgsinkResult result, FunctionCallInfo fcinfo) {
   InitMaterializedSRF(fcinfo, 0);
   ReturnSetInfo* set = (ReturnSetInfo*)fcinfo->resultinfo;
   AttInMetadata* input = TupleDescGetAttInMetadata(set->setDesc);
+  // Until ALTER EXTENSION UPDATE, a function may be declared without its newest columns.
   const size_t width = set->setDesc->natts;
   char** row = palloc(sizeof(char*) * width);
-  for (size_t start = 0; start + width <= result.count; start += width) {
+  for (size_t start = 0; start < result.count; start += result.width) {
     for (size_t i = 0; i < width; ++i) {
-      const char* cell = result.cells[start + i];
+      const char* cell = i < result.width ? result.cells[start + i] : NULL;
       row[i] = cell != NULL ? (char*)pgsink_to_server(cell) : NULL;
     }
     tuplestore_puttuple(set->setResult, BuildTupleFromCStrings(input, row));

@@ -6,12 +6,12 @@
 #include "storage/ipc.h"
 
 #include "store/server/shim/core.h"
+#include "store/server/shim/interrupts.h"
+#include "store/server/shim/process.h"
 
 PG_MODULE_MAGIC;
 
 bool pgsink_preloaded = false;
-
-static bool interrupt_pending(void) { return QueryCancelPending || ProcDiePending; }
 
 static void stop_threads(int code, Datum argument) { pgsink_core_stop_threads(); }
 
@@ -24,7 +24,8 @@ void pgsink_prepare_process(void) {
 
 PGDLLEXPORT void _PG_init(void);  // NOLINT(bugprone-reserved-identifier)
 void _PG_init(void) {
-  pgsink_core_start(interrupt_pending);
+  pgsink_describe_process();
+  pgsink_core_start(pgsink_interrupt_pending);
   pgsink_preloaded = process_shared_preload_libraries_in_progress;
   if (pgsink_preloaded && !IsBinaryUpgrade) pgsink_register_launcher();
 }

@@ -19,19 +19,20 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
-#include "store/server/shim/board.h"
 #include "store/server/shim/follow.h"
 
 PGDLLEXPORT void pgsink_follower_main(Datum unused);
-PGDLLEXPORT void pgsink_scout_main(Datum database);
+PGDLLEXPORT void pgsink_resumer_main(Datum database);
 PGDLLEXPORT void pgsink_launcher_main(Datum unused);
 
-typedef struct Assignment {
-  Oid database;
-  Oid owner;
-  Oid server;
-  TransactionId ordered_in;
-} Assignment;
+enum { SLOT_POLL_MS = 200, SLOT_POLLS_BEFORE_WARNING = 10 };
+
+typedef struct Order {
+  PgsinkAssignment assignment;
+  TransactionId given_in;
+} Order;
+
+StaticAssertDecl(sizeof(Order) <= BGW_EXTRALEN, "an order must fit in bgw_extra");
 
 static BackgroundWorker define_worker(const char* type, const char* function) {
   BackgroundWorker worker = {
@@ -57,6 +58,10 @@ static void connect_to(Oid database, Oid role) {
   BackgroundWorkerInitializeConnectionByOid(database, role, 0);
   SetConfigOption("search_path", "", PGC_SUSET, PGC_S_OVERRIDE);
   SetConfigOption("application_name", MyBgworkerEntry->bgw_name, PGC_USERSET, PGC_S_OVERRIDE);
+#if PG_VERSION_NUM >= 170000
+  // It would end the process in a long first load, and nothing would start it again.
+  SetConfigOption("transaction_timeout", "0", PGC_USERSET, PGC_S_OVERRIDE);
+#endif
   MemoryContextSwitchTo(TopMemoryContext);
 }
 
@@ -69,32 +74,29 @@ static void pause_for(long milliseconds) {
 
 // ---- Followers
 
-static bool is_on_board(pid_t pid) {
-  PgsinkNotice notices[PGSINK_BOARD_SIZE];
-  if (!pgsink_host_read_board(notices)) pgsink_raise(&(PgsinkError){.from_host = true});
-  for (int i = 0; i < PGSINK_BOARD_SIZE; ++i) {
-    if (notices[i].pid == pid) return true;
-  }
-  return false;
+static bool register_follower(const PgsinkAssignment* assignment, BackgroundWorkerHandle** handle) {
+  BackgroundWorker worker = define_worker("pgsink follower", "pgsink_follower_main");
+  const char* name = pgsink_as_message(assignment->name);
+  snprintf(worker.bgw_name, BGW_MAXLEN, "pgsink follower for %s", name);
+  const Order order = {*assignment, GetTopTransactionIdIfAny()};
+  memcpy(worker.bgw_extra, &order, sizeof order);
+  return RegisterDynamicBackgroundWorker(&worker, handle);
 }
 
-static bool start_follower(Oid server, Oid owner, const char* name) {
-  BackgroundWorker worker = define_worker("pgsink follower", "pgsink_follower_main");
-  snprintf(worker.bgw_name, BGW_MAXLEN, "pgsink follower for %s", pgsink_as_message(name));
-  const Assignment assignment = {MyDatabaseId, owner, server, GetTopTransactionIdIfAny()};
-  memcpy(worker.bgw_extra, &assignment, sizeof assignment);
+static bool start_follower(const PgsinkAssignment* assignment) {
   BackgroundWorkerHandle* handle = NULL;
-  if (!RegisterDynamicBackgroundWorker(&worker, &handle)) return false;
+  if (!register_follower(assignment, &handle)) return false;
   for (;;) {
     pid_t pid = 0;
     const BgwHandleStatus status = GetBackgroundWorkerPid(handle, &pid);
-    if (status == BGWH_STOPPED || (status == BGWH_STARTED && is_on_board(pid))) return true;
+    if (status == BGWH_STOPPED) return true;
+    if (status == BGWH_STARTED && pgsink_core_is_following(pid)) return true;
     pause_for(1);
   }
 }
 
-bool pgsink_host_start_follower(uint32_t server, uint32_t owner, const char* name, bool* started) {
-  RETURN_CAUGHT(*started = start_follower(server, owner, name));
+bool pgsink_host_start_follower(const PgsinkAssignment* assignment, bool* started) {
+  RETURN_CAUGHT(*started = start_follower(assignment));
 }
 
 // For a process that has no database yet, and so can take no snapshot.
@@ -108,26 +110,24 @@ static bool is_running(TransactionId transaction) {
 }
 
 void pgsink_follower_main(Datum unused) {
-  Assignment assignment;
-  memcpy(&assignment, MyBgworkerEntry->bgw_extra, sizeof assignment);
+  Order order;
+  memcpy(&order, MyBgworkerEntry->bgw_extra, sizeof order);
   start_worker();
   PgsinkError error;
-  bool taken = false;
-  if (!pgsink_core_take_place(assignment.database, assignment.server, &taken, &error)) {
-    pgsink_raise(&error);
-  }
-  if (!taken) return;
+  bool needed = false;
+  if (!pgsink_core_become_follower(&order.assignment, &needed, &error)) pgsink_raise(&error);
+  if (!needed) return;
 
   // That transaction may be creating the very role to log in as.
-  while (is_running(assignment.ordered_in)) pause_for(2);
-  connect_to(assignment.database, assignment.owner);
-  if (!pgsink_core_follow(assignment.server, &error)) pgsink_raise(&error);
+  while (is_running(order.given_in)) pause_for(2);
+  connect_to(order.assignment.database, order.assignment.owner);
+  if (!pgsink_core_follow(order.assignment.server, &error)) pgsink_raise(&error);
 }
 
 // ---- Resuming them
 
 // Visits one database for the launcher, which must not keep a connection to any.
-void pgsink_scout_main(Datum database) {
+void pgsink_resumer_main(Datum database) {
   start_worker();
   connect_to(DatumGetObjectId(database), InvalidOid);
   StartTransactionCommand();
@@ -155,20 +155,42 @@ static List* list_databases(void) {
   return databases;
 }
 
+static void visit_database(Oid database) {
+  BackgroundWorker resumer = define_worker("pgsink resumer", "pgsink_resumer_main");
+  resumer.bgw_main_arg = ObjectIdGetDatum(database);
+  resumer.bgw_notify_pid = MyProcPid;
+  BackgroundWorkerHandle* handle = NULL;
+  while (!RegisterDynamicBackgroundWorker(&resumer, &handle)) pause_for(SLOT_POLL_MS);
+  WaitForBackgroundWorkerShutdown(handle);
+}
+
+static void start_when_possible(const PgsinkAssignment* assignment) {
+  for (int tries = 0; !register_follower(assignment, NULL); ++tries) {
+    if (tries == SLOT_POLLS_BEFORE_WARNING) {
+      ereport(WARNING, (errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+                        errmsg("no background worker slot is free to follow server \"%s\"",
+                               pgsink_as_message(assignment->name)),
+                        errdetail("Its follower starts as soon as one is."),
+                        errhint("Raise max_worker_processes, and restart PostgreSQL.")));
+    }
+    pause_for(SLOT_POLL_MS);
+  }
+}
+
+// Followers start only after the last visit, which needs a worker slot that may be theirs.
 void pgsink_launcher_main(Datum unused) {
   start_worker();
   connect_to(InvalidOid, InvalidOid);
+  PgsinkError error;
+  if (!pgsink_core_become_launcher(MyProcPid, &error)) pgsink_raise(&error);
   List* databases = list_databases();
-  for (int i = 0; i < list_length(databases); ++i) {
-    BackgroundWorker scout = define_worker("pgsink scout", "pgsink_scout_main");
-    scout.bgw_main_arg = ObjectIdGetDatum(list_nth_oid(databases, i));
-    scout.bgw_notify_pid = MyProcPid;
-    BackgroundWorkerHandle* handle = NULL;
-    while (!RegisterDynamicBackgroundWorker(&scout, &handle)) pause_for(1000);
-    WaitForBackgroundWorkerShutdown(handle);
+  for (int i = 0; i < list_length(databases); ++i) visit_database(list_nth_oid(databases, i));
+  for (;;) {
+    pgsink_use_scratch();
+    PgsinkAssignment assignment;
+    while (pgsink_core_next_queued_follower(&assignment)) start_when_possible(&assignment);
+    pause_for(INT_MAX);
   }
-  // The postmaster starts a worker again after a crash only if it was still there.
-  for (;;) pause_for(INT_MAX);
 }
 
 void pgsink_register_launcher(void) {

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "sink/shared_status.h"
+#include "sink/source_state.h"
+
+// A failed pass rolls back, and so cannot record itself in the target. It leaves a note in the
+// SharedStatus, which the views read, and which the next transaction to write the state row stores.
+namespace pgsink {
+
+// It needs no transaction, and works in one that has failed.
+void note_failure(const Server& server, const Error& error, bool needs_reload);
+
+// Runs the body, and notes its failure before that goes on.
+void noting_failure(const Server& server, const Body& body);
+
+// Makes the state say what it does not know of the failure yet.
+void add_failure(const Failure& failure, SourceState& state);
+
+// The same with the server's noted failures, for a caller that holds the state and will write it.
+void take_failures(const Server& server, SourceState& state);
+
+}  // namespace pgsink

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "plan/settings.h"
+#include "source/pacer.h"
+
+// How passes are put into words.
+namespace pgsink {
+
+// In the Go pgsink's words: "12 rows across 3 table(s), 1 quarantined (4.0 ms)".
+std::string summary(const PassResult& result);
+std::string summary(const TableResult& result);
+
+// Raises one warning for each table that has newly refused or repaired rows.
+void warn_of_quarantined(const Settings& settings, const PassResult& result);
+
+// Adds up a follower's passes, so that it reports at most once a minute however busy it is.
+class PassTotals {
+ public:
+  struct Sum {
+    PassResult result;
+    int64_t passes = 0;
+  };
+
+  // A pass that changed nothing is not counted.
+  void add(const PassResult& result);
+
+  // What has been added since the last report, if the next one is due.
+  std::optional<Sum> take_due(Clock::time_point now);
+  // The same whether it is due or not.
+  std::optional<Sum> take();
+
+ private:
+  std::map<std::string, Tally> tables_;
+  std::chrono::microseconds elapsed_{};
+  int64_t passes_ = 0;
+  Clock::time_point due_at_;
+};
+
+}  // namespace pgsink
