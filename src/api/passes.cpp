@@ -132,10 +132,15 @@ void configure(const Arguments& arguments, Result& /*result*/) {
   for (const Server& server : all_servers()) {
     if (server.name() == name) present = arguments.server().options;
   }
+  std::string version;
+  Query(
+      "SELECT srvversion FROM pg_catalog.pg_foreign_server WHERE srvname OPERATOR(pg_catalog.=) $1")
+      .text(name)
+      .run([&](RowView row) { version = row.text(0); });
   const Oid caller = store().session().user;
   const std::string statement =
       configure_statement(name, arguments.required(1, "yaml"), present,
-                          store().has_rights_of(caller, kReadServerFiles));
+                          store().has_rights_of(caller, kReadServerFiles), version);
   if (!statement.empty()) Query(statement).once().run();
 }
 

@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/quote.h"
 #include "plan/file.h"
 #include "plan/spelling.h"
@@ -60,14 +62,72 @@ std::vector<std::string> changes(const OptionMap& present, const OptionMap& want
   return clauses;
 }
 
+// The server's VERSION tells whether its option "config" is still as a pgsink.yaml left it.
+std::string version_for(const OptionMap& options) {
+  const auto config = options.find("config");
+  if (config == options.end()) return "";
+  return fmt::format("pgsink.yaml {:016x}", hash_bytes(config->second));
+}
+
+// The paths of the rules in `present` that `wanted` lacks or changes.
+std::vector<std::string> undone_rules(const YamlNode& present, const YamlNode& wanted,
+                                      const std::string& path) {
+  static const YamlNode kAbsent;
+  std::vector<std::string> undone;
+  if (present.form == YamlNode::Form::Scalar && present.text != wanted.text) undone.push_back(path);
+  for (const YamlNode& rule : present.children) {
+    if (present.form == YamlNode::Form::Map) {
+      const auto same = std::ranges::find_if(wanted.children, [&](const YamlNode& other) {
+        return same_name(trim(other.key), trim(rule.key));
+      });
+      std::ranges::move(undone_rules(rule, same == wanted.children.end() ? kAbsent : *same,
+                                     path.empty() ? rule.key : path + "." + rule.key),
+                        std::back_inserter(undone));
+    } else if (std::ranges::none_of(wanted.children, [&](const YamlNode& item) {
+                 return undone_rules(rule, item, path).empty();
+               })) {
+      undone.push_back(rule.text.empty() ? path : fmt::format("{} ({})", path, rule.text));
+    }
+  }
+  // More exclusions or filters only narrow. A longer list of any other kind lets more through.
+  const bool may_grow = present.form != YamlNode::Form::List ||
+                        same_name(trim(present.key), "exclude_columns") ||
+                        same_name(trim(present.key), "filters");
+  if (undone.empty() && !may_grow && wanted.children.size() > present.children.size()) {
+    undone.push_back(path);
+  }
+  return undone;
+}
+
+// Such a rule may be all that keeps a column or a row out of the target.
+void require_nothing_undone(const std::string& server, const OptionMap& present,
+                            const OptionMap& wanted) {
+  const auto config_of = [](const OptionMap& options) {
+    return options.contains("config") ? read_yaml(options.at("config")) : YamlNode();
+  };
+  const std::vector<std::string> undone = undone_rules(config_of(present), config_of(wanted), "");
+  if (undone.empty()) return;
+  throw Error(
+      sqlstate::kNotInPrerequisiteState,
+      fmt::format("pgsink.yaml would undo rules in the option \"config\" of server \"{}\": {}",
+                  server, fmt::join(undone, ", ")),
+      fmt::format("Add them to the file. To give them up, first run ALTER SERVER {} VERSION {}.",
+                  quote_name(server), quote_literal(version_for(present))),
+      "The option was last set in SQL, or by release 1.0.");
+}
+
 }  // namespace
 
 std::string configure_statement(const std::string& server, std::string_view yaml,
-                                const std::optional<Options>& present, bool may_read_files) {
+                                const std::optional<Options>& present, bool may_read_files,
+                                const std::string& present_version) {
   const OptionMap wanted = wanted_options(yaml, may_read_files);
+  const std::string version = version_for(wanted);
+  const std::string version_clause =
+      version.empty() || version == present_version ? "" : " VERSION " + quote_literal(version);
   if (!present) {
-    return fmt::format("CREATE SERVER {} FOREIGN DATA WRAPPER pgsink OPTIONS ({})",
-                       quote_name(server), fmt::join(changes({}, wanted), ", "));
+    return fmt::format("CREATE SERVER {}{} FOREIGN DATA WRAPPER pgsink OPTIONS ({})",
+                       quote_name(server), version_clause, fmt::join(changes({}, wanted), ", "));
   }
   if (read_settings(server, *present).kind == Kind::Postgres) {
     throw Error(
@@ -75,9 +135,12 @@ std::string configure_statement(const std::string& server, std::string_view yaml
         fmt::format("server \"{}\" is of kind postgres, which pgsink.yaml cannot describe", server),
         "Use ALTER SERVER, or give the new server another name.");
   }
-  const auto clauses = changes({present->begin(), present->end()}, wanted);
-  if (clauses.empty()) return {};
-  return fmt::format("ALTER SERVER {} OPTIONS ({})", quote_name(server), fmt::join(clauses, ", "));
+  const OptionMap options(present->begin(), present->end());
+  if (present_version != version_for(options)) require_nothing_undone(server, options, wanted);
+  const std::vector<std::string> clauses = changes(options, wanted);
+  if (clauses.empty() && version_clause.empty()) return {};
+  return fmt::format("ALTER SERVER {}{}{}", quote_name(server), version_clause,
+                     clauses.empty() ? "" : fmt::format(" OPTIONS ({})", fmt::join(clauses, ", ")));
 }
 
 }  // namespace pgsink

@@ -148,6 +148,40 @@ def test_paths_and_variables_are_the_commands_own(cli, db, apiary, folder):
     assert {f"database={apiary.path}", f"wake={folder}/run/apiary.sock"} <= set(options)
 
 
+@pytest.mark.parametrize("rules, file, undone", [
+    ({"defaults": {"exclude_columns": ["input_prompt"]}}, {},
+     "defaults.exclude_columns (input_prompt)"),
+    ({"tables": {"task_logs": {"enabled": False}}}, {"tables": {"task_logs": {"enabled": True}}},
+     "tables.task_logs.enabled"),
+    ({"tables": {"tasks": {"filters": [{"column": "state", "op": "in", "value": ["a"]}]}}},
+     {"tables": {"tasks": {"filters": [{"column": "state", "op": "in", "value": ["a", "b"]}]}}},
+     "tables.tasks.filters")])
+def test_a_rule_that_was_set_in_sql_is_not_undone_silently(cli, db, rules, file, undone):
+    cli.configure(**file)
+    cli.run("migrate")
+    db.alter_server("prod", config=rules)
+    before = footprint(db)
+    for command in "sync --once", "backfill --migrate", "doctor -c pgsink.yaml":
+        said = cli.run(*command.split(), status=1)
+        assert f'option "config" of server "prod": {undone}\n' in said
+    assert footprint(db) == before and db.rows("TABLE apiary.task_executions") == []
+
+    db.execute(re.search("ALTER SERVER .*'", said)[0])
+    assert "up to date" in cli.run("migrate")
+
+
+def test_a_rule_that_the_file_has_taken_over_is_the_files_to_drop(cli, db):
+    cli.run("migrate")
+    db.alter_server("prod", config="defaults:\n  Exclude_Columns: [input_prompt]")
+    cli.configure(defaults={"exclude_columns": ["output_text", "input_prompt"]})
+    cli.run("sync", "--once")
+    copied = "SELECT count(input_prompt) FROM apiary.task_executions"
+    assert db.value(copied) == 0
+    cli.configure()
+    cli.run("sync", "--once")
+    assert db.value(copied) > 0
+
+
 def test_all_mistakes_are_listed_before_connecting(cli):
     del cli.environment["TARGET"]
     cli.configure(sync={"intervall": "1s"}, defaults={"extra_fields": {"a": "${env:UNSET}"}})
