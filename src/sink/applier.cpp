@@ -49,12 +49,14 @@ void Applier::apply(Batch& batch, Round round, bool adapted, FirstLoad* load) {
     decide(batch.facts[row], verdicts_[row], round);
     if (verdicts_[row].write != Write::None && !batch.facts[row].disturbed) writes.push_back(row);
   }
-  if (all_or_nothing) {
+  if (all_or_nothing || (load != nullptr && load->runs_only_our_code())) {
     write_all(batch, writes, load);
     tally.written += static_cast<int64_t>(writes.size());
+    for (const uint32_t row : writes) batch.facts[row].disturbed = true;
+  } else if (quarantine_ != nullptr) {
+    write(batch, writes, load);
   }
   if (quarantine_ == nullptr) return;
-  write(batch, writes, load);
   // An entry that this pass has made is for a row that it will not find clean.
   const bool has_entries = quarantine_->had_entries();
   for (uint32_t row = 0; row < batch.facts.size(); ++row) {

@@ -21,8 +21,8 @@ class FirstLoad {
 
   virtual void insert(const Rows& rows, Picks picks) = 0;
 
-  // Whether it runs no constraint or type of a user's. Such a load rejects no row, so any error
-  // from it is final. Other tables may still lack their indexes while it runs.
+  // Whether it checks no constraint, and so rejects no row. Its inserts then cannot be undone in
+  // part: they must not get a subtransaction of their own, and any error is final.
   virtual bool runs_only_our_code() const = 0;
 
   // Ends the load, which may change the table's fingerprint. Returns the index build, which must

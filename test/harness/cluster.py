@@ -25,10 +25,10 @@ class Cluster:
 
     It trusts every connection on its Unix socket, whose folder only its own OS user (and root) can
     enter. With `tcp` it also listens on a free port of 127.0.0.1. The superuser is `postgres`.
-    `environment` adds variables to the server's.
+    `environment` adds variables to the server's. With `primary` it is that cluster's hot standby.
     """
 
-    def __init__(self, settings=None, tcp=False, environment=None):
+    def __init__(self, settings=None, tcp=False, environment=None, primary=None):
         self.folder = shared_folder(owner=SERVER_USER)
         self.data = self.folder / "data"
         self.host = str(self.data)
@@ -38,7 +38,7 @@ class Cluster:
         self._postmaster = None
         self._serial = itertools.count(1)
         try:
-            self._initialize()
+            self._copy(primary) if primary else self._initialize()
             self.configure({
                 "port": self.port,
                 "listen_addresses": "127.0.0.1" if tcp else "",
@@ -63,6 +63,14 @@ class Cluster:
             [self.program("initdb"), "--no-sync", "--auth=trust", "--username=postgres",
              "--encoding=UTF8", "--locale=C.UTF-8", self.data],
             check=True, stdout=subprocess.DEVNULL, **self._as_server())
+
+    def _copy(self, primary):
+        subprocess.run(
+            [self.program("pg_basebackup"), "--no-sync", "--checkpoint=fast", "--dbname",
+             primary.dsn(), "--write-recovery-conf", "--pgdata", self.data],
+            check=True, **self._as_server())
+        for socket_lock in self.data.glob(".s.PGSQL.*"):
+            socket_lock.unlink()
 
     def _as_server(self):
         return {"cwd": self.folder, "env": self._environment, **as_user(SERVER_USER)}

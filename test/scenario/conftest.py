@@ -22,13 +22,13 @@ def pytest_configure():
 @pytest.fixture(scope="session")
 def shared_cluster():
     # A session time zone far from UTC shows up any conversion that depends on it.
-    with Cluster({"wal_level": "logical", "timezone": "Asia/Kathmandu"}) as cluster:
+    with Cluster({"timezone": "Asia/Kathmandu"}) as cluster:
         yield cluster
 
 
 @pytest.fixture(scope="module")
 def expendable_cluster():
-    """A module's own. Its wal_level is the default, under which loads build whole pages."""
+    """A module's own, for tests that may crash it."""
     with Cluster() as cluster:
         yield cluster
 

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from harness import wait_until
 from harness.installation import SERVER_USER, as_user
 from replica import Replica
 
@@ -45,6 +46,18 @@ def start(cluster, source, **options):
 def assert_sound(replica):
     replica.db.check_pages()
     assert replica.verify() == {}
+
+
+def builds_pages(replica, table):
+    """Runs a pass. A page that is built by hand goes to the WAL whole."""
+    db = replica.db
+    db.execute("CREATE EXTENSION IF NOT EXISTS pg_walinspect")
+    first = db.value("SELECT pg_current_wal_insert_lsn()")
+    assert replica.sync(tables=[table]) > 0
+    return db.value(
+        "SELECT count(*) > 0 FROM pg_get_wal_records_info(%s, pg_current_wal_flush_lsn())"
+        " WHERE record_type = 'FPI' AND block_ref ~ ('/' || pg_relation_filenode(%s) || ' fork')",
+        first, replica.oracle.relation(table))
 
 
 def add_rows(source, table="numbered", count=3000):
@@ -122,6 +135,32 @@ def test_appended_pages_survive_a_crash(new_cluster, source):
     assert_sound(replica)
 
 
+def test_a_standby_replays_built_pages(new_cluster, source):
+    primary = new_cluster({"wal_consistency_checking": "all", "autovacuum": "off"})
+    standby = new_cluster(primary=primary)
+    source.execute("DELETE FROM bare WHERE id > 30000")
+    replica = start(primary, source)
+    for table in ("numbered", "named", "bare"):
+        assert builds_pages(replica, table)
+    for table in ("numbered", "named"):
+        add_rows(source, table, 1000)
+        assert builds_pages(replica, table)
+    # These records change the built pages, and each is checked against the primary's result.
+    source.execute("UPDATE numbered SET a = a || '!' WHERE id % 70 = 0;"
+                   "DELETE FROM named WHERE rowid % 50 = 0;"
+                   "INSERT INTO bare SELECT id + 1 FROM bare WHERE id % 40 = 0")
+    replica.sync()
+    replica.db.execute("VACUUM copy.numbered, copy.named")
+    end = replica.db.value("SELECT pg_current_wal_flush_lsn()")
+
+    copy = standby.connect()
+    wait_until(lambda: copy.value("SELECT pg_last_wal_replay_lsn() >= %s", end), timeout=120)
+    assert copy.value("SELECT pg_promote()")
+    replica.use(copy)
+    replica.check()
+    assert_sound(replica)
+
+
 def test_instances_append_to_one_table_at_once(new_cluster, source):
     first = start(new_cluster(), source, schema="fleet")
     fleet = [first, *(Replica(first.db.another(), source.path, name, kind="sqlite", schema="fleet",
@@ -129,9 +168,7 @@ def test_instances_append_to_one_table_at_once(new_cluster, source):
     for replica in fleet:
         replica.sync(tables=["numbered"])
     add_rows(source, count=20_000)
-    (explained,) = first.db.value(
-        "EXPLAIN (ANALYZE, WAL, FORMAT JSON) SELECT pgsink_sync('copy', '{numbered}')")
-    assert 0 < explained["Plan"]["WAL Records"] < 10_000, "rows were not logged as pages"
+    assert builds_pages(first, "numbered")
     add_rows(source, count=20_000)
     passes = [one.db.start(*one.statement("sync", tables=["numbered"])) for one in fleet]
     with first.db.another() as cleaner:
@@ -218,3 +255,59 @@ def test_few_or_unchanged_rows_take_no_new_pages(migrated, source):
             INSERT INTO named(k, a) VALUES ('large {number}', hex(zeroblob(150000)))""")
         assert migrated.sync(quick=True) == 1
     assert migrated.db.value(pages) <= before + 3
+
+
+def test_the_setting_turns_built_pages_off(migrated, source):
+    source.execute("DELETE FROM bare")
+    migrated.db.execute("SET pgsink.direct_pages = off")
+    assert not builds_pages(migrated, "numbered")
+    add_rows(source)
+    assert not builds_pages(migrated, "numbered")
+    migrated.db.execute("RESET pgsink.direct_pages")
+    add_rows(source)
+    assert builds_pages(migrated, "numbered")
+    migrated.converge()
+    assert_sound(migrated)
+
+
+@pytest.mark.parametrize("definition", [
+    "CREATE DOMAIN checked AS bigint CHECK (public.is_known(VALUE));"
+    " ALTER TABLE copy.bare ALTER id TYPE checked",
+    "ALTER TABLE copy.bare ADD CHECK (public.is_known(id))",
+    "CREATE INDEX ON copy.bare (id) WHERE public.is_known(id)"], ids=["domain", "check", "index"])
+def test_user_code_that_reads_the_table_during_its_load(migrated, source, definition):
+    source.execute("DELETE FROM bare WHERE id > 90000")
+    migrated.db.execute(f"""
+        CREATE FUNCTION public.is_known(wanted bigint) RETURNS boolean LANGUAGE plpgsql AS $$
+        BEGIN
+          IF wanted = 86000 THEN PERFORM FROM copy.bare WHERE id = -997; END IF;
+          RETURN true;
+        END $$ {"IMMUTABLE" if "INDEX" in definition else ""}; {definition}""")
+    assert not builds_pages(migrated, "bare")
+    assert migrated.verify(tables=["bare"]) == {}
+    migrated.db.execute("SET enable_seqscan = off")
+    assert migrated.count("bare", "id IN (-997, 86000)") == 2
+    migrated.db.check_pages()
+
+
+@pytest.mark.parametrize("direct_pages", ["on", "off"])
+def test_a_load_keeps_serializable_isolation(migrated, direct_pages):
+    loader, reader = migrated.db, migrated.db.another()
+    loader.execute(f"CREATE TABLE x (n int); SET pgsink.direct_pages = {direct_pages}")
+    loader.execute("BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT FROM x")
+    reader.execute("BEGIN ISOLATION LEVEL SERIALIZABLE; SET LOCAL enable_seqscan = off;"
+                   " SELECT FROM copy.numbered WHERE id = 2; INSERT INTO x VALUES (1); COMMIT")
+    assert migrated.error(tables=["numbered"]).sqlstate == "40001"
+    loader.execute("ROLLBACK")
+
+
+def test_autovacuum_hears_of_every_toast_chunk(migrated, source):
+    db = migrated.db
+    toast = db.value("SELECT reltoastrelid::regclass::text FROM pg_class"
+                     " WHERE oid = 'copy.numbered'::regclass")
+    for _ in ("load", "append"):
+        assert builds_pages(migrated, "numbered")
+        db.execute("SELECT pg_stat_force_next_flush()")
+        chunks = db.value(f"SELECT count(*) FROM {toast}")
+        assert db.value("SELECT pg_stat_get_tuples_inserted(%s::regclass)", toast) == chunks > 0
+        add_rows(source)

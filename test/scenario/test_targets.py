@@ -149,7 +149,10 @@ def test_session_settings_change_nothing(replica, apiary, db):
     assert replica.converge() == 0
 
 
-def test_a_subscriber_receives_all_that_is_written(replica, apiary, db, new_cluster):
+def test_a_subscriber_receives_all_that_is_written(apiary, new_cluster):
+    db = new_cluster({"wal_level": "logical"}).connect()
+    db.execute("CREATE EXTENSION pgsink")
+    replica = Replica(db, apiary.path)
     replica.migrate()
     tables = ", ".join(f"apiary.{table}" for table in replica.tables())
     db.execute(f"CREATE PUBLICATION fleet FOR TABLE {tables}"

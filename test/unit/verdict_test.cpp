@@ -24,7 +24,7 @@ struct Decided : Verdict {
 };
 
 auto counts(int source_rows, int missing, int different, int extra) {
-  return FieldsAre(source_rows, missing, different, extra, 0, 0);
+  return FieldsAre(source_rows, missing, different, extra, 0, 0, 0);
 }
 
 TEST(Verdict, InsertsOnlyASelectedRowThatConverts) {

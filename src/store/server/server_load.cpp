@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "plan/plan_lookup.h"
 #include "store/server/boundary.h"
 #include "store/server/column_numbers.h"
@@ -95,12 +93,7 @@ class PageLoad : public FirstLoad {
     }
   }
 
-  bool runs_only_our_code() const override {
-    for (size_t column = 0; column < numbers_.size(); ++column) {
-      if (table_.type(column).needs_adapting()) return false;
-    }
-    return true;
-  }
+  bool runs_only_our_code() const override { return true; }
 
   Body finish() override {
     check_host(pgsink_host_finish_load(pages_));

@@ -1,6 +1,7 @@
 // Adds many rows to a table that is in use, as new pages.
 #include "store/server/shim/tuples.h"
 
+#include "access/genam.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "executor/executor.h"
@@ -10,6 +11,7 @@
 
 #include "store/server/shim/heap.h"
 #include "store/server/shim/load.h"
+#include "store/server/shim/shortcuts.h"
 
 // Only an ordinary insert uses again what VACUUM has freed.
 static bool has_room(Relation relation) {
@@ -21,8 +23,13 @@ static bool has_one_index(Relation toast) {
   return toast == NULL || list_length(RelationGetIndexList(toast)) == 1;
 }
 
-static bool is_plain_key(const FormData_pg_index* index) {
-  return index->indisprimary && !index->indisexclusion && index->indnatts == index->indnkeyatts;
+static void index_chunks(const RowPages* pages, const Entries* chunks) {
+  bool nulls[] = {false, false};
+  for (size_t n = 0; n < chunks->count; ++n) {
+    CHECK_FOR_INTERRUPTS();
+    index_insert(pages->toast_index, pgsink_entry(chunks, n), nulls, &chunks->places[n],
+                 pages->toast.relation, UNIQUE_CHECK_YES, false, NULL);
+  }
 }
 
 static void index_rows(Relation relation, EState* executor, const int* column_numbers,
@@ -30,17 +37,8 @@ static void index_rows(Relation relation, EState* executor, const int* column_nu
   ResultRelInfo* result = makeNode(ResultRelInfo);
   InitResultRelInfo(result, relation, 0, NULL, 0);
   ExecOpenIndices(result, false);
-  int others = result->ri_NumIndices;
-  for (int i = 0; i < result->ri_NumIndices; ++i) {
-    Relation index = result->ri_IndexRelationDescs[i];
-    if (!is_plain_key(index->rd_index)) continue;
-    const Entries keys = pgsink_key_entries(index, column_numbers, rows, places);
-    pgsink_insert_entries(index, relation, &keys);
-    result->ri_IndexRelationInfo[i]->ii_ReadyForInserts = false;  // so the executor passes it over
-    --others;
-  }
   TupleTableSlot* slot = MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsVirtual);
-  for (size_t n = 0; others > 0 && n < rows->count; ++n) {
+  for (size_t n = 0; n < rows->count; ++n) {
     ExecStoreAllNullTuple(slot);
     pgsink_spread_row(rows, n, column_numbers, slot->tts_values, slot->tts_isnull);
     slot->tts_tableOid = RelationGetRelid(relation);
@@ -63,7 +61,7 @@ static void append_pages(RowPages* pages, EState* executor, const int* column_nu
   pgsink_renumber(&pages->heap, places, rows->count);
   if (chunks.count > 0) {
     pgsink_renumber(&pages->toast, chunks.places, chunks.count);
-    pgsink_insert_entries(pages->toast_index, pages->toast.relation, &chunks);
+    index_chunks(pages, &chunks);
   }
   index_rows(relation, executor, column_numbers, rows, places);
 }
@@ -73,7 +71,7 @@ static bool append_rows(Oid table, const int* column_numbers, const PgsinkRows* 
   Relation relation = table_open(table, RowExclusiveLock);
   EState* executor = CreateExecutorState();
   MemoryContext previous = MemoryContextSwitchTo(executor->es_query_cxt);
-  bool appends = pgsink_takes_pages(relation) && !has_room(relation);
+  bool appends = pgsink_may_build_pages(relation) && !has_room(relation);
   if (appends) {
     RowPages pages;
     pgsink_open_rows(&pages, relation, PAGES_APPEND);

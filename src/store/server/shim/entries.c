@@ -36,7 +36,7 @@ Entries pgsink_key_entries(Relation index, const int* column_numbers, const Pgsi
   return entries;
 }
 
-IndexTuple pgsink_form_entry(Relation index, const Entries* entries, size_t n) {
+static IndexTuple form_entry(Relation index, const Entries* entries, size_t n) {
   bool nulls[INDEX_MAX_KEYS] = {false};
   IndexTuple entry = index_form_tuple(RelationGetDescr(index), pgsink_entry(entries, n), nulls);
   entry->t_tid = entries->places[n];
@@ -52,10 +52,10 @@ static bool differs_only_in_id(Relation index, const Entries* entries, size_t n)
 
 IndexTuple pgsink_form_next_entry(Relation index, const Entries* entries, size_t n,
                                   IndexTuple previous) {
-  if (previous == NULL) return pgsink_form_entry(index, entries, n);
+  if (previous == NULL) return form_entry(index, entries, n);
   if (!differs_only_in_id(index, entries, n)) {
     pfree(previous);
-    return pgsink_form_entry(index, entries, n);
+    return form_entry(index, entries, n);
   }
   // An 8-byte value at the end has no padding after it.
   memcpy((char*)previous + IndexTupleSize(previous) - sizeof(Datum),
@@ -75,11 +75,10 @@ bool pgsink_key_precedes(Relation index, const Datum* a, const Datum* b) {
   return false;
 }
 
-size_t pgsink_ascending_run(Relation index, const Entries* entries, size_t first) {
-  size_t end = first + 1;
-  while (end < entries->count &&
-         pgsink_key_precedes(index, pgsink_entry(entries, end - 1), pgsink_entry(entries, end))) {
-    ++end;
+bool pgsink_entries_ascend(Relation index, const Entries* entries) {
+  for (size_t n = 1; n < entries->count; ++n) {
+    if (!pgsink_key_precedes(index, pgsink_entry(entries, n - 1), pgsink_entry(entries, n)))
+      return false;
   }
-  return end - first;
+  return true;
 }

@@ -6,16 +6,16 @@
 #include "access/htup_details.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "catalog/pg_am.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+
+#include "store/server/shim/shortcuts.h"
 
 enum { ROWS_AT_ONCE = 256 };
 
@@ -135,34 +135,11 @@ bool pgsink_host_insert(uint32_t relation, const int* column_numbers, const Pgsi
   RETURN_CAUGHT(insert_rows(relation, column_numbers, rows, with_indexes));
 }
 
-// Any index can reject a value that is too long for it; the core bounds only the key.
-static bool indexes_only_the_key(Relation relation) {
-  List* indexes = RelationGetIndexList(relation);
-  Bitmapset* key = RelationGetIndexAttrBitmap(relation, INDEX_ATTR_BITMAP_PRIMARY_KEY);
-  bool only_key = true;
-  for (int i = 0; i < list_length(indexes); ++i) {
-    Relation index = index_open(list_nth_oid(indexes, i), AccessShareLock);
-    const FormData_pg_index* facts = index->rd_index;
-    if (!facts->indisprimary && (facts->indisunique || facts->indisexclusion)) only_key = false;
-    for (int part = 0; part < facts->indnkeyatts; ++part) {
-      const Oid collation = index->rd_indcollation[part];
-      if (OidIsValid(collation) && !get_collation_isdeterministic(collation)) only_key = false;
-    }
-    for (int part = 0; part < facts->indnatts; ++part) {
-      if (!bms_is_member(facts->indkey.values[part] - FirstLowInvalidHeapAttributeNumber, key)) {
-        only_key = false;
-      }
-    }
-    index_close(index, AccessShareLock);
-  }
-  return only_key;
-}
-
 static bool seize_empty(Oid table) {
   Relation relation = table_open(table, RowExclusiveLock);
   const bool seized = relation->rd_refcnt == 1 && RelationGetNumberOfBlocks(relation) == 0 &&
                       has_privs_of_role(GetUserId(), relation->rd_rel->relowner) &&
-                      indexes_only_the_key(relation) &&
+                      pgsink_may_postpone_indexes(relation) &&
                       ConditionalLockRelation(relation, AccessExclusiveLock) &&
                       RelationGetNumberOfBlocks(relation) == 0;
   table_close(relation, NoLock);

@@ -96,8 +96,8 @@ bool pgsink_host_insert(uint32_t relation, const int* column_numbers, const Pgsi
                         bool with_indexes);
 
 // Takes a plain table for this transaction alone, if it has never held a row, nobody is using it,
-// and no index but the primary key can reject a row. The caller may then insert without indexes,
-// and must REINDEX before anything reads the table.
+// and its indexes may be built last. The caller may then insert without indexes, and must REINDEX
+// before anything reads the table.
 bool pgsink_host_seize_empty(uint32_t relation, bool* seized);
 
 #ifdef __cplusplus

@@ -4,11 +4,11 @@
 #include "access/genam.h"
 #include "access/table.h"
 #include "access/xact.h"
-#include "storage/predicate.h"
 #include "utils/memutils.h"
 
 #include "store/server/shim/heap.h"
 #include "store/server/shim/load.h"
+#include "store/server/shim/shortcuts.h"
 
 StaticAssertDecl(sizeof(PgsinkPlace) == sizeof(ItemPointerData), "a place is an item pointer");
 
@@ -23,11 +23,10 @@ typedef struct Load {
 
 static Load* begin_load(Oid table, bool keys_ascend) {
   Relation relation = table_open(table, AccessExclusiveLock);
-  if (!pgsink_takes_pages(relation)) {
+  if (!pgsink_may_build_pages(relation)) {
     table_close(relation, NoLock);
     return NULL;
   }
-  CheckTableForSerializableConflictIn(relation);
   MemoryContext memory =
       AllocSetContextCreate(CurTransactionContext, "pgsink load", ALLOCSET_DEFAULT_SIZES);
   MemoryContextSwitchTo(memory);

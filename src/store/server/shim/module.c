@@ -8,6 +8,7 @@
 #include "store/server/shim/core.h"
 #include "store/server/shim/interrupts.h"
 #include "store/server/shim/process.h"
+#include "store/server/shim/shortcuts.h"
 
 PG_MODULE_MAGIC;
 
@@ -26,6 +27,7 @@ PGDLLEXPORT void _PG_init(void);  // NOLINT(bugprone-reserved-identifier)
 void _PG_init(void) {
   pgsink_describe_process();
   pgsink_core_start(pgsink_interrupt_pending);
+  pgsink_define_direct_pages();
   pgsink_preloaded = process_shared_preload_libraries_in_progress;
   if (pgsink_preloaded && !IsBinaryUpgrade) pgsink_register_launcher();
 }

@@ -86,8 +86,7 @@ static bool follows_last_entry(const SortedTree* tree, const Datum* values) {
 bool pgsink_add_entries(SortedTree* tree, const Entries* entries) {
   Relation index = tree->file.relation;
   if (entries->count == 0) return true;
-  if (!follows_last_entry(tree, entries->values) ||
-      pgsink_ascending_run(index, entries, 0) < entries->count) {
+  if (!follows_last_entry(tree, entries->values) || !pgsink_entries_ascend(index, entries)) {
     return false;
   }
   Page page = tree->downlinks == NIL ? start_page(tree, NULL) : pgsink_last_page(&tree->file);

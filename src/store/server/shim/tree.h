@@ -1,4 +1,4 @@
-// Puts entries that come in order into a unique B-tree, a page at a time.
+// Puts entries that come in order into a new, unique B-tree, a page at a time.
 #pragma once
 
 #include "store/server/shim/shim.h"
@@ -27,15 +27,13 @@ void pgsink_push_entry(Entries* entries, const Datum* values, ItemPointerData pl
 // The rows have every column of the index.
 Entries pgsink_key_entries(Relation index, const int* column_numbers, const PgsinkRows* rows,
                            ItemPointer places);
-IndexTuple pgsink_form_entry(Relation index, const Entries* entries, size_t n);
-// The same, but it reuses or frees `previous`, which is null or was formed for n - 1.
+// Reuses or frees `previous`, which is null or was formed for n - 1.
 IndexTuple pgsink_form_next_entry(Relation index, const Entries* entries, size_t n,
                                   IndexTuple previous);
 
 // By the index's own comparison, which must be ascending.
 bool pgsink_key_precedes(Relation index, const Datum* a, const Datum* b);
-// How many entries, from `first` on, each precede the next, and the last of them.
-size_t pgsink_ascending_run(Relation index, const Entries* entries, size_t first);
+bool pgsink_entries_ascend(Relation index, const Entries* entries);
 
 // A new tree, built from the bottom up.
 typedef struct SortedTree SortedTree;
@@ -44,6 +42,3 @@ SortedTree* pgsink_open_tree(Relation index);
 // False, with nothing added, unless they ascend from those before.
 bool pgsink_add_entries(SortedTree* tree, const Entries* entries);
 void pgsink_close_tree(SortedTree* tree);
-
-// Into a tree that others may be using, with its check of uniqueness. Any order will do.
-void pgsink_insert_entries(Relation index, Relation table, const Entries* entries);

@@ -4,7 +4,6 @@
 #include "access/genam.h"
 #include "access/heaptoast.h"
 #include "access/htup_details.h"
-#include "access/sysattr.h"
 #include "access/table.h"
 #include "access/toast_internals.h"
 #include "access/transam.h"
@@ -151,25 +150,11 @@ Entries pgsink_place_rows(RowPages* pages, const int* column_numbers, const Pgsi
     places[n] = place_tuple(pages, &pages->heap, row.values, row.nulls, size);
   }
   pgstat_count_heap_insert(relation, (PgStat_Counter)rows->count);
+  // Autovacuum visits a TOAST table by its own counts.
+  if (row.chunks.count > 0) {
+    pgstat_count_heap_insert(pages->toast.relation, (PgStat_Counter)row.chunks.count);
+  }
   return row.chunks;
-}
-
-bool pgsink_takes_pages(Relation relation) {
-  TupleDesc description = RelationGetDescr(relation);
-  if (RelationIsLogicallyLogged(relation) || !RelationIsPermanent(relation) ||
-      (description->constr != NULL && description->constr->num_check > 0)) {
-    return false;
-  }
-  const Bitmapset* key = RelationGetIndexAttrBitmap(relation, INDEX_ATTR_BITMAP_PRIMARY_KEY);
-  Size largest_row = MAXALIGN(SizeofHeapTupleHeader + BITMAPLEN(description->natts));
-  for (int i = 0; i < description->natts; ++i) {
-    const FormData_pg_attribute* attribute = TupleDescAttr(description, i);
-    const bool is_key = bms_is_member(attribute->attnum - FirstLowInvalidHeapAttributeNumber, key);
-    if (attribute->attnotnull && !is_key) return false;
-    if (attribute->attlen < 0 && attribute->attstorage == TYPSTORAGE_PLAIN) return false;
-    largest_row += MAXALIGN(attribute->attlen > 0 ? (Size)attribute->attlen : TOAST_POINTER_SIZE);
-  }
-  return largest_row <= MaxHeapTupleSize;
 }
 
 static Oid highest_value_id(Relation toast, Relation index) {

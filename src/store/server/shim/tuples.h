@@ -13,9 +13,6 @@ typedef struct RowPages {
   CommandId command;
 } RowPages;
 
-// Whether no row can fail but for an index, and nobody needs to see the rows one by one.
-bool pgsink_takes_pages(Relation relation);
-
 void pgsink_open_rows(RowPages* pages, Relation relation, PageMode mode);
 // Fills in `places`, and returns what the TOAST index is owed. Allocates in the current context.
 Entries pgsink_place_rows(RowPages* pages, const int* column_numbers, const PgsinkRows* rows,
