@@ -1,8 +1,10 @@
 """A server of kind postgres, with sessions on both its ends."""
 
 import contextlib
+import re
 
 from harness import wait_until
+from harness.installation import pg_config
 
 SOURCE_SETTINGS = {"wal_level": "logical", "max_slot_wal_keep_size": "1GB", "autovacuum": "off",
                    "max_replication_slots": 20, "max_wal_senders": 20, "wal_writer_delay": "5ms"}
@@ -71,7 +73,8 @@ class Capture:
         assert self.rows(table, columns) == spelled(self.source, table, columns)
 
     def converge(self, table="t", columns="*"):
-        wait_until(lambda: self.db.value("SELECT to_regclass(%s)", f"{self.schema}.{table}"))
+        wait_until(lambda: self.db.value("SELECT to_regclass(%s)",
+                                         f"{self.schema}.{table.split()[0]}"))
         wait_until(lambda: self.is_equal(table, columns))
 
     def differences(self, repair=False):
@@ -90,8 +93,14 @@ class Capture:
         wait_until(lambda: self.status().state == state)
         return self.status()
 
+    def await_failure(self):
+        """The status once the follower has failed, which an earlier call may have done too."""
+        wait_until(lambda: self.status().pass_errors_total > self._errors_before_following)
+        return self.status()
+
     @contextlib.contextmanager
     def following(self):
+        self._errors_before_following = self.status().pass_errors_total
         self.call("follow")
         try:
             yield
@@ -114,6 +123,10 @@ class Capture:
 
     def source_lsn(self):
         return self.source.value("SELECT pg_current_wal_lsn()::text")
+
+
+def server_version():
+    return int(re.findall(r"\d+", pg_config("version"))[0])
 
 
 def spelled(session, table, columns):

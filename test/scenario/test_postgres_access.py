@@ -135,7 +135,7 @@ def test_an_ordinary_role_needs_a_password_and_borrows_nothing(new_cluster, guar
     admin.alter_server("up", host="localhost", encryption="require")
     admin.execute(change + "(SET user 'app')")
     with capture.following():
-        told = [capture.await_state("retrying").last_error, capture.error().text, *capture.doctor()]
+        told = [capture.await_failure().last_error, capture.error().text, *capture.doctor()]
         assert all("authentication failed" in text and PASSWORD not in text for text in told)
         admin.execute(change + f"(SET password '{PASSWORD}')")
         guarded.execute("INSERT INTO t VALUES (1, 'a')")

@@ -218,7 +218,7 @@ def test_a_refused_row_stops_the_capture_before_its_transaction(capture):
     assert error.sqlstate == "23514"
     assert all(part in error.message for part in ['"t"', "(id)", "77", "LSN"])
     with capture.following():
-        assert "77" in capture.await_state("retrying").last_error
+        assert "77" in capture.await_failure().last_error
         assert capture.rows() == ["(1,ok)"]
         capture.db.execute("ALTER TABLE up.t DROP CONSTRAINT short")
         capture.converge()

@@ -271,6 +271,15 @@ def test_columns_extra_fields_and_filters(capture):
     assert capture.differences() == []
 
 
+def test_names_fold_their_ascii_letters_only(capture):
+    capture.start('''CREATE SCHEMA "Ä"; CREATE TABLE "Ä"."Übung" ("Größe" int PRIMARY KEY);
+        CREATE TABLE "Ä"."übung" (LIKE "Ä"."Übung"); INSERT INTO "Ä"."Übung" VALUES (1)''',
+                  ["Ä.ÜBUNG"])
+    capture.source.execute('INSERT INTO "Ä"."Übung" VALUES (2)')
+    capture.sync()
+    assert capture.rows('"Übung"') == ["(1)", "(2)"]
+
+
 def test_adding_a_table_loads_just_that_table(capture):
     capture.start(FILLED + "; CREATE TABLE u AS TABLE t; ALTER TABLE u ADD PRIMARY KEY (id)")
     capture.db.execute("UPDATE up.t SET v = 'by hand' WHERE id = 1")

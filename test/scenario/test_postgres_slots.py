@@ -4,7 +4,8 @@
 import psutil
 import pytest
 
-from capture import PARTITIONED, PASSING_PARTITION, PLAIN, SOURCE_SETTINGS, Capture, source_database
+from capture import (PARTITIONED, PASSING_PARTITION, PLAIN, SOURCE_SETTINGS, Capture,
+                     server_version, source_database)
 from harness import wait_until
 
 NOTHING = ([], [])
@@ -93,6 +94,45 @@ def test_a_gap_needs_a_reload(capture, damage, cause):
         capture.check()
 
 
+@pytest.mark.parametrize("limit", ["WHERE (id > 1)", "(id)"])
+def test_a_publication_that_leaves_out_rows_or_columns_needs_a_reload(capture, limit):
+    capture.start(PLAIN + "; INSERT INTO t VALUES (1, 'a'), (2, 'b')", interval="1h")
+    with capture.following():
+        capture.source.execute("UPDATE t SET v = 'c'")
+        capture.converge()
+        (slot,) = capture.slots()
+        capture.source.execute(f"ALTER PUBLICATION {slot.slot_name} SET TABLE t {limit}")
+        capture.source.execute("UPDATE t SET v = 'd'")
+        assert "rows or columns" in capture.await_state("needs_reload").last_error
+        assert capture.rows() == ["(1,c)", "(2,c)"]
+    assert "rows or columns" in capture.error().message
+    capture.call("reload")
+    capture.after("UPDATE t SET v = 'e'")
+
+
+def test_a_reload_that_fails_leaves_the_capture_as_it_was(capture):
+    capture.start().source.execute("INSERT INTO t VALUES (1, 'a')")
+    made = capture.made_on_source()
+    capture.db.alter_server("up", config={"tables": {"t": {}, "mistyped": {}}})
+    assert "no table" in capture.error("reload").message
+    capture.db.alter_server("up", config={"tables": {"t": {}}})
+    capture.db.execute("ALTER TABLE up.t ADD CONSTRAINT refuses CHECK (v <> 'a')")
+    assert capture.error("reload").sqlstate == "23514"
+    capture.db.execute("ALTER TABLE up.t DROP CONSTRAINT refuses")
+    wait_until(lambda: capture.made_on_source() == made)
+    assert capture.after() == 1
+
+
+@pytest.mark.skipif(server_version() < 18, reason="needs PostgreSQL 18")
+@pytest.mark.parametrize("function", ["sync", "backfill"])
+def test_a_pass_with_nothing_to_do_keeps_the_slot_from_idling_out(capture, function):
+    capture.start()
+    for _ in range(4):
+        idle_since = capture.slots()[0].inactive_since
+        capture.call(function)
+        wait_until(lambda: (capture.slots()[0].inactive_since or idle_since) > idle_since)
+
+
 def test_a_slot_that_nears_its_limit_warns_and_then_needs_a_reload(db, new_cluster):
     upstream = new_cluster({**SOURCE_SETTINGS, "max_slot_wal_keep_size": "64MB"}, tcp=True)
     capture = Capture(db, upstream.connect()).start()
@@ -114,7 +154,7 @@ def test_a_slot_that_nears_its_limit_warns_and_then_needs_a_reload(db, new_clust
     capture.check()
 
 
-def test_a_follower_lets_its_source_restart_but_notices_a_failover(db, new_cluster):
+def test_a_follower_lets_its_source_restart_and_notices_a_promotion(db, new_cluster):
     upstream = new_cluster(SOURCE_SETTINGS, tcp=True)
     capture = Capture(db, upstream.connect()).start()
     capture.call("follow")
@@ -127,7 +167,11 @@ def test_a_follower_lets_its_source_restart_but_notices_a_failover(db, new_clust
         upstream.start()
         capture.source = upstream.connect()
     capture.source.execute("SELECT pg_promote()")
-    assert "failover" in capture.await_state("needs_reload").last_error
+    if server_version() < 17:
+        assert "failover" in capture.await_state("needs_reload").last_error
+    else:
+        capture.source.execute("DELETE FROM t")
+        capture.converge()
     upstream.stop()
     capture.call("stop")
     assert "pg_drop_replication_slot" in db.notices[-1].hint

@@ -10,7 +10,7 @@
 #include "plan/spelling.h"
 #include "plan/table_plan.h"
 #include "sink/query.h"
-#include "source/postgres/admission.h"
+#include "source/postgres/requirements.h"
 
 namespace pgsink::postgres {
 namespace {
@@ -163,7 +163,7 @@ Capture plan_capture(Connection& source, const Settings& settings, const std::st
   for (const TableConfig& own : config.tables) {
     if (!config.is_enabled(&own)) continue;
     if (const SourceRelation* relation = find_by_name(relations, own.name)) {
-      admit_table(source, *relation, capture.findings);
+      check_table(source, *relation, capture.findings);
       capture.tables.push_back(plan_one(settings, config, own, *relation, capture.findings));
     } else {
       capture.findings.push_back(

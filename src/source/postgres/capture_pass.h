@@ -5,33 +5,32 @@
 #include <set>
 #include <string>
 
-#include "source/postgres/link.h"
 #include "source/postgres/replay.h"
+#include "source/postgres/session.h"
 
 namespace pgsink::postgres {
 
 // What earlier attempts at a pass have found out.
-struct Lessons {
+struct RetryHints {
   std::set<uint32_t> to_compare;
   std::set<uint32_t> to_empty;
   bool one_at_a_time = false;
   std::optional<Lsn> stop_before;
-
-  bool operator==(const Lessons&) const = default;
 };
 
-// The source is in this cluster, and snapshot_early() has not foreseen the need.
-class TooLateForSnapshot : public Error {
+// The session's early_snapshot has been begun. A follower waits for it outside any transaction.
+class SnapshotNotReady : public Error {
  public:
-  explicit TooLateForSnapshot(const Server& server);
+  SnapshotNotReady() : Error(sqlstate::kInternal, "the source's snapshot is not ready") {}
 };
 
 // One attempt at a pass that writes. Tables that the stream cannot bring up to date are compared
 // with a new snapshot, and the others are replayed up to it, so all end at one position.
 class CapturePass {
  public:
-  CapturePass(Link& link, const Target& target, const PassRequest& request, const Lessons& lessons)
-      : link_(link), target_(target), request_(request), lessons_(lessons) {}
+  CapturePass(CaptureSession& session, const Target& target, const PassRequest& request,
+              const RetryHints& hints)
+      : session_(session), target_(target), request_(request), hints_(hints) {}
 
   // Changes `state` only if it succeeds.
   PassResult run(SourceState& state);
@@ -41,25 +40,28 @@ class CapturePass {
   void snapshot_early(const SourceState& state);
 
  private:
+  void read_position(const SourceState& state);
   void read_source();
-  void survey();
+  void read_catalogs();
   bool must_compare(const CapturedTable& captured, const std::optional<TargetTable>& table) const;
+  void await_snapshot();
   std::unique_ptr<Snapshot> take_snapshot();
   void choose_tables();
+  void create_publication();
   void publish();
   bool is_in_step(const CapturedTable& captured, const TargetTable& table) const;
   std::optional<TargetTable> open(const CapturedTable& captured) const;
   void replay(std::optional<Lsn> goal);
   std::unique_ptr<TableStream> open_stream(uint32_t oid) const;
-  void recheck(const CapturedTable& captured) const;
+  void recheck(const CapturedTable& captured, uint32_t xid) const;
   void compare();
   void store_shape(const CapturedTable& captured, const TargetTable& table);
   void count(const CapturedTable& captured, const Tally& tally);
 
-  Link& link_;
+  CaptureSession& session_;
   const Target& target_;
   const PassRequest& request_;
-  const Lessons& lessons_;
+  const RetryHints& hints_;
   std::optional<Position> position_;
   std::optional<SlotStatus> status_;
   std::set<uint32_t> requested_;

@@ -3,7 +3,8 @@
 #include <fmt/core.h>
 #include <libpq-fe.h>
 #include <poll.h>
-#include <unistd.h>
+
+#include <algorithm>
 
 #include "plan/spelling.h"
 #include "source/postgres/wire.h"
@@ -13,75 +14,28 @@ namespace pgsink::postgres {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 using Result = std::unique_ptr<PGresult, decltype(&PQclear)>;
 
-constexpr std::string_view kCannotConnect = "08001";
-constexpr auto kConnectTimeout = 15s;
+constexpr std::string_view kTooManyConnections = "53300";
+constexpr std::chrono::milliseconds kConnectTimeout = 15s;
 constexpr auto kCleanUpTimeout = 5s;
 
 // Whatever the source's own settings, values are spelled so that they read back exactly, no policy
 // hides a row, no timeout cuts a load short, and a session whose client has gone ends.
-constexpr const char* kSetUp = R"(
+constexpr std::string_view kSetUp = R"(
 SET search_path = '';
 SELECT set_config(name, value, false) FROM (VALUES
   ('DateStyle', 'ISO, YMD'), ('IntervalStyle', 'postgres'), ('TimeZone', 'UTC'),
   ('extra_float_digits', '3'), ('bytea_output', 'hex'), ('lc_monetary', 'C'),
   ('quote_all_identifiers', 'off'), ('row_security', 'off'), ('jit', 'off'),
   ('default_transaction_read_only', 'off'), ('default_transaction_isolation', 'read committed'),
-  ('statement_timeout', '0'), ('transaction_timeout', '0'), ('lock_timeout', '0'),
+  ('statement_timeout', '0'), ('transaction_timeout', '0'), ('lock_timeout', '{}'),
   ('idle_in_transaction_session_timeout', '0'), ('idle_session_timeout', '0'),
   ('wal_sender_timeout', '60s'), ('tcp_keepalives_idle', '60'),
   ('client_connection_check_interval', CASE WHEN version() ~ 'linux' THEN '1s' ELSE '0' END)
 ) wanted(name, value) WHERE current_setting(name, true) IS NOT NULL)";
 
-// libpq fills whatever it is not told from PG* variables, which are the server's and not the
-// user's.
-class HiddenEnvironment {
- public:
-  HiddenEnvironment() : real_(environ) {
-    for (char** entry = environ; *entry != nullptr; ++entry) {
-      if (!std::string_view(*entry).starts_with("PG")) visible_.push_back(*entry);
-    }
-    visible_.push_back(nullptr);
-    environ = visible_.data();
-  }
-  ~HiddenEnvironment() { environ = real_; }
-  HiddenEnvironment(const HiddenEnvironment&) = delete;
-  HiddenEnvironment& operator=(const HiddenEnvironment&) = delete;
-
- private:
-  char** real_;
-  std::vector<char*> visible_;
-};
-
-PGconn* start_connecting(const Login& login, bool for_replication) {
-  std::vector<const char*> names = {"replication"};
-  std::vector<const char*> values = {for_replication ? "database" : ""};
-  for (const auto& [name, value] : login.keywords) {
-    names.push_back(name.c_str());
-    values.push_back(value.c_str());
-  }
-  names.push_back(nullptr);
-  values.push_back(nullptr);
-  const HiddenEnvironment hidden;
-  PGconn* connection = PQconnectStartParams(names.data(), values.data(), 0);
-  if (connection == nullptr) throw std::bad_alloc();
-  return connection;
-}
-
 std::string clean(const char* text) { return repair_text(trim(text != nullptr ? text : "")); }
-
-SourceError cannot_connect(const std::string& server, const std::string& cause) {
-  const bool about_tls =
-      cause.find("SSL") != std::string::npos || cause.find("certificate") != std::string::npos;
-  return {kCannotConnect, fmt::format("cannot connect to the source of server \"{}\"", server),
-          about_tls ? "Name the source's authority in the option sslrootcert, and its certified "
-                      "name in host. The option encryption 'prefer' does without these checks."
-                    : "Check the options host, port and dbname, the user mapping, and the source's "
-                      "pg_hba.conf.",
-          cause};
-}
 
 SourceError error_of(const PGresult* result, const std::string& server) {
   const auto field = [&](int code) { return clean(PQresultErrorField(result, code)); };
@@ -109,33 +63,31 @@ std::vector<Record> records_of(const PGresult* result) {
   return records;
 }
 
+std::chrono::milliseconds connect_timeout(const Login& login, Connection::Use use) {
+  if (use == Connection::Use::CleanUp) return kCleanUpTimeout;
+  if (use == Connection::Use::Probe) return login.timeout / 2;
+  return login.timeout == 0s ? kConnectTimeout : std::min(login.timeout, kConnectTimeout);
+}
+
 }  // namespace
 
 Connection::Connection(const Login& login, Use use)
-    : server_(login.server), connection_(nullptr, PQfinish), message_(nullptr, PQfreemem) {
-  if (use == Use::CleanUp) gives_up_at_ = Clock::now() + kCleanUpTimeout;
-  connect(login, use);
+    : login_(login), use_(use), connection_(nullptr, PQfinish), message_(nullptr, PQfreemem) {
+  const std::chrono::milliseconds timeout = connect_timeout(login, use);
+  if (use == Use::CleanUp || use == Use::Probe) gives_up_at_ = Clock::now() + timeout;
+  Dialed dialed = dial(login, {.for_replication = use == Use::Replication,
+                               .interruptible = use != Use::CleanUp,
+                               .shows_sqlstate = use == Use::Probe,
+                               .timeout = timeout});
+  connection_ = std::move(dialed.connection);
+  login_.hosts = {std::move(dialed.host)};
   if (login.must_use_password && PQconnectionUsedPassword(connection_.get()) == 0) {
-    throw password_required(server_, "The source did not ask for one.");
+    throw password_required(login.server, "The source did not ask for one.");
   }
   PQsetNoticeProcessor(
       connection_.get(), [](void*, const char*) {}, nullptr);
   if (PQsetnonblocking(connection_.get(), 1) != 0) fail();
-  query(kSetUp);
-}
-
-void Connection::connect(const Login& login, Use use) {
-  connection_.reset(start_connecting(login, use == Use::Replication));
-  const Clock::time_point deadline = Clock::now() + kConnectTimeout;
-  for (auto step = PGRES_POLLING_WRITING; step != PGRES_POLLING_OK;) {
-    if (PQstatus(connection_.get()) == CONNECTION_BAD) {
-      throw cannot_connect(server_, clean(PQerrorMessage(connection_.get())));
-    }
-    if (Clock::now() > deadline) throw cannot_connect(server_, "It did not answer in time.");
-    if (await(step == PGRES_POLLING_READING ? POLLIN : POLLOUT)) {
-      step = PQconnectPoll(connection_.get());
-    }
-  }
+  query(fmt::format(kSetUp, lock_timeout().count()));
 }
 
 int Connection::version() const { return PQserverVersion(connection_.get()); }
@@ -149,24 +101,64 @@ bool Connection::is_in_transaction() const {
 int Connection::descriptor() const { return PQsocket(connection_.get()); }
 
 void Connection::fail() const {
-  throw SourceError(sqlstate::kConnectionFailure,
-                    fmt::format("lost the connection to the source of server \"{}\"", server_),
-                    "Try again once the source is back.", clean(PQerrorMessage(connection_.get())));
+  throw SourceError(
+      sqlstate::kConnectionFailure,
+      fmt::format("lost the connection to the source of server \"{}\"", login_.server),
+      "Try again once the source is back.", clean(PQerrorMessage(connection_.get())));
 }
 
-bool Connection::await(short events) {
-  constexpr int kMilliseconds = 100;
-  if (!gives_up_at_) {
-    store().check_interrupts();
-  } else if (Clock::now() > *gives_up_at_) {
-    fail();
-  }
+bool Connection::is_ready(short events, int milliseconds) const {
   pollfd socket{descriptor(), events, 0};
   if (socket.fd < 0) fail();
-  return poll(&socket, 1, kMilliseconds) > 0;
+  return poll(&socket, 1, milliseconds) > 0;
+}
+
+void Connection::await(short events) {
+  constexpr int kMilliseconds = 100;
+  if (use_ != Use::CleanUp) store().check_interrupts();
+  if (is_ready(events, kMilliseconds)) {
+    silent_since_.reset();
+  } else {
+    expect_input();
+  }
 }
 
 void Connection::await_input() { await(POLLIN); }
+
+void Connection::expect_input() {
+  const Clock::time_point now = Clock::now();
+  if (gives_up_at_ && now > *gives_up_at_) fail();
+  if (gives_up_at_ || login_.timeout == 0s) return;
+  if (!silent_since_) {
+    silent_since_ = now;
+    probed_ = false;
+  }
+  const Clock::duration silence = now - *silent_since_;
+  if (silence < login_.timeout / 2) return;
+  if (is_ready(POLLIN, 0) || (may_take_long_ && !std::exchange(probed_, true) && is_at_work())) {
+    silent_since_.reset();
+  } else if (silence >= login_.timeout) {
+    throw SourceError(
+        sqlstate::kConnectionFailure,
+        fmt::format("the source of server \"{}\" has not answered for {:g} s", login_.server,
+                    static_cast<double>(login_.timeout.count()) / 1000),
+        "Check the source and the network. The limit is the target's wal_receiver_timeout.");
+  }
+}
+
+// A session that waits for its client has sent what we never got, or has not got what we sent.
+bool Connection::is_at_work() const {
+  try {
+    return !Connection(login_, Use::Probe)
+                .query(fmt::format("SELECT FROM pg_stat_activity WHERE pid = {} AND"
+                                   " coalesce(wait_event_type NOT IN ('Client', 'Activity'), true)",
+                                   source_pid()))
+                .empty();
+  } catch (const SourceError& error) {
+    // A source that is alive but full must not make a long load fail each time.
+    return error.detail.find(kTooManyConnections) != std::string::npos;
+  }
+}
 
 void Connection::flush() {
   for (int left = 0; (left = PQflush(connection_.get())) != 0;) {
@@ -177,7 +169,7 @@ void Connection::flush() {
 }
 
 // Returns at the end of the results, or where a copy begins.
-std::vector<Record> Connection::collect_results() {
+std::vector<Record> Connection::results() {
   std::vector<Record> records;
   std::optional<SourceError> error;
   for (;;) {
@@ -188,12 +180,13 @@ std::vector<Record> Connection::collect_results() {
       fail();
     }
     const Result result(PQgetResult(connection_.get()), PQclear);
+    silent_since_.reset();
     if (result == nullptr) break;
     const ExecStatusType status = PQresultStatus(result.get());
     copying_ = status == PGRES_COPY_OUT || status == PGRES_COPY_BOTH;
     if (copying_) break;
     if (status == PGRES_COPY_IN) fail();  // the sender has ended its half of the stream
-    if (status == PGRES_FATAL_ERROR && !error) error = error_of(result.get(), server_);
+    if (status == PGRES_FATAL_ERROR && !error) error = error_of(result.get(), login_.server);
     records = records_of(result.get());
   }
   if (error) throw SourceError(*error);
@@ -201,13 +194,37 @@ std::vector<Record> Connection::collect_results() {
 }
 
 void Connection::send(const std::string& sql) {
+  if (std::exchange(asking_, false)) answer_ = results().at(0);
   if (PQsendQuery(connection_.get(), sql.c_str()) == 0) fail();
+  may_take_long_ = true;
   flush();
+}
+
+bool Connection::has_results() {
+  if (PQconsumeInput(connection_.get()) == 0) fail();
+  if (PQisBusy(connection_.get()) == 0) return true;
+  expect_input();
+  return false;
+}
+
+void Connection::ask(const std::string& sql) {
+  send(sql);
+  may_take_long_ = false;
+  asking_ = true;
+}
+
+std::optional<Record> Connection::answer() {
+  if (asking_ && has_results()) {
+    asking_ = false;
+    answer_ = results().at(0);
+  }
+  return std::exchange(answer_, std::nullopt);
 }
 
 std::vector<Record> Connection::query(const std::string& sql) {
   send(sql);
-  return collect_results();
+  may_take_long_ = false;
+  return results();
 }
 
 Record Connection::query_one(const std::string& sql) {
@@ -222,7 +239,7 @@ void Connection::start_copy(const std::string& sql) {
 }
 
 void Connection::await_copy() {
-  collect_results();
+  results();
   if (!copying_) throw malformed("a result where data was due");
 }
 
@@ -235,11 +252,12 @@ std::optional<std::string_view> Connection::poll_copy() {
     size = PQgetCopyData(connection_.get(), &bytes, 1);
   }
   message_.reset(bytes);
+  if (size != 0) silent_since_.reset();
   if (size > 0) return std::string_view(bytes, static_cast<size_t>(size));
   if (size < -1) fail();
   if (size == -1) {
     copying_ = false;
-    collect_results();
+    results();
   }
   return std::nullopt;
 }
@@ -257,6 +275,21 @@ void Connection::write_copy(std::string_view message) {
     fail();
   }
   flush();
+}
+
+void poll_until(const Connection& source, std::string_view awaited,
+                const std::function<bool()>& is_done) {
+  const Login& login = source.login();
+  const auto deadline = std::chrono::steady_clock::now() + login.timeout;
+  while (!is_done()) {
+    if (login.timeout != 0s && std::chrono::steady_clock::now() > deadline) {
+      throw SourceError(
+          sqlstate::kNotInPrerequisiteState,
+          fmt::format("the source of server \"{}\" has not {} in time", login.server, awaited),
+          "Check the source and its standbys. The limit is the target's wal_receiver_timeout.");
+    }
+    pause_briefly();
+  }
 }
 
 void pause_briefly() {

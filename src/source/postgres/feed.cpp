@@ -8,8 +8,7 @@
 #include "base/bytes.h"
 #include "base/quote.h"
 #include "sink/shared_status.h"
-#include "source/postgres/slot.h"
-#include "source/postgres/wal.h"
+#include "source/postgres/continuity.h"
 
 namespace pgsink::postgres {
 namespace {
@@ -34,27 +33,27 @@ Feed::Feed(const Login& login, const Server& server, const Position& position, L
     : source_(login, Connection::Use::Replication),
       publication_(position.slot),
       slot_(position.slot),
-      reached_(position.applied),
-      heard_at_(Clock::now()) {
-  require_history(server.name(), position, history_of(source_));
+      reached_(position.applied) {
+  require_same_timeline(server.name(), position, Timeline::of(source_));
   take_slot(server, durable, following);
   if (goal > reached_ + (following ? kSmallestBacklog : 0)) {
-    read_backlog(login, std::min(goal, reached_ + kLargestBacklog));
+    read_backlog(std::min(goal, reached_ + kLargestBacklog));
   }
 }
 
 void Feed::take_slot(const Server& server, Lsn durable, bool following) {
-  const Slot slot(source_, server);
+  const Slot slot(source_, slot_);
   const bool is_lent = !following && shared_status().follower_of(server.oid);
   const Clock::time_point deadline = Clock::now() + (is_lent ? 0s : kHandOver);
   SlotStatus status = slot.status();
   for (; status.active && Clock::now() < deadline; status = slot.status()) pause_briefly();
 
-  if (status.active && !following) {
-    slot_ = temporary_slot_name(source_, publication_);
-    copy_slot(source_, publication_, slot_, Lifetime::Temporary);
-  }
-  if (status.confirmed < durable) source_.query(advance_sql(slot_, durable));
+  if (!status.active || following) return slot.confirm(status, durable);
+  slot_ = temporary_slot_name(source_, publication_);
+  copy_slot(source_, publication_, slot_, Lifetime::Temporary);
+  if (status.confirmed >= durable) return;
+  source_.send(advance_sql(slot_, durable));
+  source_.results();
 }
 
 std::string Feed::backlog_query(const std::string& slot, Lsn end) const {
@@ -66,18 +65,18 @@ std::string Feed::backlog_query(const std::string& slot, Lsn end) const {
 
 // Such a query sends nothing until it has decoded everything. So a large backlog is read in two
 // parts, and the second is decoded while the first is applied.
-void Feed::read_backlog(const Login& login, Lsn end) {
+void Feed::read_backlog(Lsn end) {
   const Lsn split = reached_ + (end - reached_) / 5 * 2;
-  const bool in_two = end - reached_ >= kSmallestSplitBacklog && decode_ahead(login, split, end);
+  const bool in_two = end - reached_ >= kSmallestSplitBacklog && decode_ahead(split, end);
   backlog_end_ = in_two ? split : end;
   source_.start_copy(backlog_query(slot_, backlog_end_));
   stage_ = Stage::Backlog;
 }
 
 // Returns false if the source has no slot or connection to spare.
-bool Feed::decode_ahead(const Login& login, Lsn from, Lsn end) {
+bool Feed::decode_ahead(Lsn from, Lsn end) {
   try {
-    Connection& ahead = second_part_.emplace(login, Connection::Use::Queries);
+    Connection& ahead = second_part_.emplace(source_.login(), Connection::Use::Queries);
     const std::string copy = temporary_slot_name(ahead, publication_);
     copy_slot(ahead, slot_, copy, Lifetime::Temporary);
     ahead.send(advance_sql(copy, from) + "; " + backlog_query(copy, end));
@@ -111,7 +110,10 @@ const Message* Feed::peek() {
     if (!bytes) break;
     message_.parse(*bytes);
     if (message_.kind == Message::Kind::Commit) reached_ = std::max(reached_, message_.lsn);
-    if (message_.kind == Message::Kind::Relation) layouts_[message_.table] = message_.layout;
+    if (message_.kind == Message::Kind::Relation) {
+      layouts_[message_.table] = message_.layout;
+      redescribed_.insert(message_.table);
+    }
     has_message_ = true;
   }
   return has_message_ ? &message_ : nullptr;
@@ -142,10 +144,9 @@ std::optional<std::string_view> Feed::next_of_backlog() {
 }
 
 std::optional<std::string_view> Feed::next_of_stream() {
-  const Clock::time_point now = Clock::now();
-  if (now >= spoke_at_ + kStatusInterval) send_status(0, true);
+  if (Clock::now() >= asked_at_ + status_interval()) send_status(0, true);
   while (const auto message = source_.poll_copy()) {
-    heard_at_ = now;
+    awaits_reply_ = false;
     WireReader in(*message);
     const char kind = in.read<char>();
     const auto lsn = in.read<Lsn>();
@@ -164,7 +165,14 @@ std::optional<std::string_view> Feed::next_of_stream() {
     throw SourceError(sqlstate::kConnectionFailure, "the source ended the stream",
                       "Try again once the source is back.");
   }
+  if (awaits_reply_) source_.expect_input();
   return std::nullopt;
+}
+
+// A healthy source must get the chance to answer well within the timeout.
+Clock::duration Feed::status_interval() const {
+  const Clock::duration timeout = source_.login().timeout;
+  return timeout == 0s ? kStatusInterval : std::min<Clock::duration>(kStatusInterval, timeout / 4);
 }
 
 void Feed::confirm(Lsn durable) {
@@ -180,7 +188,9 @@ void Feed::send_status(Lsn durable, bool wants_reply) {
   append_bytes(status, htobe64(static_cast<uint64_t>(current_instant())));
   append_bytes(status, wants_reply);
   source_.write_copy(status);
-  spoke_at_ = Clock::now();
+  if (!wants_reply) return;
+  asked_at_ = Clock::now();
+  awaits_reply_ = true;
 }
 
 }  // namespace pgsink::postgres

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "source/postgres/connection.h"
 #include "source/postgres/pgoutput.h"
@@ -29,25 +30,29 @@ class Feed {
   Lsn reached() const { return reached_; }
   // As the latest Relation message has it.
   const Layout& layout(uint32_t table) const;
+  // Whether such a message has come since the last call. The source sends one after any DDL.
+  bool take_redescribed(uint32_t table) { return redescribed_.erase(table) > 0; }
 
+  // Whether it has read from a temporary copy of the slot.
+  bool has_read_copy() const { return slot_ != publication_ || second_part_end_ != 0; }
   bool is_streaming() const { return stage_ == Stage::Stream; }
   // Goes on past the backlog, if that has been read.
   void stream();
   void confirm(Lsn durable);
 
   int descriptor() const { return source_.descriptor(); }
-  std::chrono::steady_clock::time_point heard_at() const { return heard_at_; }
 
  private:
   enum class Stage { Backlog, Between, Stream };
 
   void take_slot(const Server& server, Lsn durable, bool following);
   std::string backlog_query(const std::string& slot, Lsn end) const;
-  void read_backlog(const Login& login, Lsn end);
-  bool decode_ahead(const Login& login, Lsn from, Lsn end);
+  void read_backlog(Lsn end);
+  bool decode_ahead(Lsn from, Lsn end);
   bool turn_to_second_part();
   std::optional<std::string_view> next_of_backlog();
   std::optional<std::string_view> next_of_stream();
+  std::chrono::steady_clock::duration status_interval() const;
   void send_status(Lsn durable, bool wants_reply);
 
   Connection source_;
@@ -63,8 +68,9 @@ class Feed {
   Message message_;
   bool has_message_ = false;
   std::unordered_map<uint32_t, Layout> layouts_;
-  std::chrono::steady_clock::time_point heard_at_;
-  std::chrono::steady_clock::time_point spoke_at_;
+  std::unordered_set<uint32_t> redescribed_;
+  std::chrono::steady_clock::time_point asked_at_;  // for a reply
+  bool awaits_reply_ = false;
 };
 
 }  // namespace pgsink::postgres

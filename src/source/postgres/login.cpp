@@ -3,9 +3,12 @@
 #include <curl/curl.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <sstream>
 
 #include "base/quote.h"
+#include "plan/spelling.h"
 #include "sink/query.h"
 
 namespace pgsink::postgres {
@@ -52,11 +55,31 @@ std::string trust_store() {
   return built_in != nullptr ? built_in : "system";
 }
 
-std::string authorities(const Settings& settings) {
+std::vector<std::string> split_at_commas(const std::string& list) {
+  std::vector<std::string> items;
+  std::istringstream in(list + ',');
+  for (std::string item; std::getline(in, item, ',');) items.emplace_back(trim(item));
+  return items;
+}
+
+std::vector<Host> hosts_of(const Settings& settings) {
+  const auto names = split_at_commas(settings.host.empty() ? "localhost" : settings.host);
+  const auto ports = split_at_commas(settings.port);
+  if (ports.size() != 1 && ports.size() != names.size()) {
+    throw Error(sqlstate::kInvalidParameter,
+                fmt::format("server \"{}\" has {} ports for {} host(s)", settings.server,
+                            ports.size(), names.size()),
+                "In the option port, give one port for all hosts, or one for each.");
+  }
+  std::vector<Host> hosts;
+  for (size_t i = 0; i < names.size(); ++i) hosts.push_back({names[i], ports[i % ports.size()]});
+  return hosts;
+}
+
+std::string authorities(const Settings& settings, const std::vector<Host>& hosts) {
   if (!settings.require_encryption) return kNoFile;
   // On a socket libpq would go ahead without TLS.
-  if (settings.host.find_first_of("/@") != std::string::npos || settings.host.starts_with(',') ||
-      settings.host.ends_with(',') || settings.host.find(",,") != std::string::npos) {
+  if (std::ranges::any_of(hosts, &Host::is_socket)) {
     throw Error(sqlstate::kInvalidParameter,
                 fmt::format("server \"{}\" requires encryption, which a Unix socket does not offer",
                             settings.server),
@@ -79,14 +102,14 @@ Login login_for(const Server& server) {
   if (!mapping.superuser && mapping.password.empty()) {
     throw password_required(server.name(), "The user mapping has none.");
   }
+  const std::vector<Host> hosts = hosts_of(settings);
   return {.server = server.name(),
-          .keywords = {{"host", settings.host.empty() ? "localhost" : settings.host},
-                       {"port", settings.port},
-                       {"dbname", settings.dbname},
+          .hosts = hosts,
+          .keywords = {{"dbname", settings.dbname},
                        {"user", mapping.user},
                        {"password", mapping.password},
                        {"sslmode", settings.require_encryption ? "verify-full" : "prefer"},
-                       {"sslrootcert", authorities(settings)},
+                       {"sslrootcert", authorities(settings, hosts)},
                        {"sslcert", kNoFile},
                        {"sslkey", kNoFile},
                        {"sslcrl", kNoFile},
@@ -97,7 +120,16 @@ Login login_for(const Server& server) {
                        {"keepalives_idle", "30"},
                        {"keepalives_interval", "10"},
                        {"keepalives_count", "3"}},
-          .must_use_password = !mapping.superuser};
+          .must_use_password = !mapping.superuser,
+          .timeout = network_timeout()};
+}
+
+std::chrono::milliseconds network_timeout() {
+  std::chrono::milliseconds timeout{};
+  Query(
+      "SELECT (extract(epoch FROM current_setting('wal_receiver_timeout')::interval) * 1000)::int8")
+      .run([&](RowView row) { timeout = std::chrono::milliseconds(row.integer(0)); });
+  return timeout;
 }
 
 }  // namespace pgsink::postgres

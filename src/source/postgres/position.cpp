@@ -17,7 +17,8 @@ std::optional<Position> Position::parse(const std::string& text) {
       words.back() += c;
     }
   }
-  if (words.size() != 6) {
+  if (words.size() == 6) words.insert(words.end(), {std::string(words[0]), "0"});  // release 1.0
+  if (words.size() != 8) {
     throw Error(sqlstate::kDataCorrupted, "pgsink's stored position is damaged",
                 "Run pgsink_reload() to load the source again.");
   }
@@ -27,12 +28,14 @@ std::optional<Position> Position::parse(const std::string& text) {
                   .publication = static_cast<uint32_t>(number(3)),
                   .applied = parse_lsn(words[0]),
                   .writer = number(4),
-                  .before_writer = parse_lsn(words[5])};
+                  .before_writer = parse_lsn(words[5]),
+                  .last_change = parse_lsn(words[6]),
+                  .target_timeline = static_cast<uint32_t>(number(7))};
 }
 
 std::string Position::text() const {
-  return fmt::format("{} {} {} {} {} {}", format_lsn(applied), slot, history, publication, writer,
-                     format_lsn(before_writer));
+  return fmt::format("{} {} {} {} {} {} {} {}", format_lsn(applied), slot, history, publication,
+                     writer, format_lsn(before_writer), format_lsn(last_change), target_timeline);
 }
 
 }  // namespace pgsink::postgres

@@ -4,8 +4,8 @@
 
 #include "sink/migration.h"
 #include "sink/store.h"
-#include "source/postgres/admission.h"
 #include "source/postgres/capture_pass.h"
+#include "source/postgres/requirements.h"
 #include "source/postgres/stream_pacer.h"
 #include "source/postgres/table_copy.h"
 #include "source/postgres/wal.h"
@@ -15,27 +15,45 @@ namespace {
 
 constexpr int kMostRestarts = 4;
 
+// A reload and a stop must work whatever is stored.
+void forget_damaged_position(SourceState& state) {
+  try {
+    Position::parse(state.position);
+  } catch (const Error&) {
+    state.position.clear();
+  }
+}
+
+void warn_of_foreign_slot(const std::string& slot) {
+  store().warn(
+      {sqlstate::kWarning,
+       fmt::format("slot \"{}\" belongs to the original of this copy, and is left alone", slot),
+       "If the original is gone, run on the source " + removal_sql(slot)});
+}
+
 class PostgresSource : public Source {
  public:
-  explicit PostgresSource(const Server& server) : link_(server) {}
+  explicit PostgresSource(const Server& server) : session_(server) {}
 
   Plan plan() override {
-    capture_ = plan_capture(link_.source(), link_.server.settings, link_.slot_name);
-    admit_server(link_.source(), link_.login(), link_.slot_name, capture_.findings);
+    const Target target(session_.server, Intent::Read);
+    session_.adopt(read_source_state(target).value_or(SourceState()).position);
+    capture_ = plan_capture(session_.source(), session_.server.settings, session_.slot_name());
+    check_server(session_.source(), session_.slot_name(), capture_.findings);
     return capture_.plan();
   }
 
   void examine(const Target& target, const Plan& /*plan*/, Findings& findings) override {
-    list_candidates(link_.source(), findings);
-    const Slot slot = link_.slot();
-    slot.list_orphans(findings);
+    list_candidates(session_.source(), findings);
+    const Slot slot = session_.slot();
+    slot.list_orphans(session_.server, findings);
     // In this order, since a follower confirms only what it has stored.
     const SlotStatus status = slot.status();
     const SourceState state = read_source_state(target).value_or(SourceState());
     if (status.usable) {
       findings.push_back(slot.retention_warning(status).value_or(
           Finding{Severity::Info, "",
-                  fmt::format("slot \"{}\" retains {} kB of WAL", link_.slot_name,
+                  fmt::format("slot \"{}\" retains {} kB of WAL", session_.slot_name(),
                               status.retained_bytes / 1024)}));
     }
     for (const CapturedTable& captured : capture_.tables) RowFilter(captured).take_rejected();
@@ -44,16 +62,15 @@ class PostgresSource : public Source {
   }
 
   void prepare(const PassRequest& request) override {
-    const bool is_routine = link_.capture && request.depth < Depth::Full;
-    if (is_routine || request.dry_run || store().transaction_id() != 0 ||
-        store().session().read_only)
-      return;
-    link_.early_snapshot.reset();
-    const Target target(link_.server, Intent::Read);
-    const SourceState state = read_source_state(target).value_or(SourceState());
-    if (state.halt == Halt::Stopped && request.reload == Reload::No) return;
-    if (!link_.shares_cluster()) return;
-    CapturePass(link_, target, request, put_off_.value_or(Lessons())).snapshot_early(state);
+    is_reloading_ = request.reload != Reload::No;
+    if (session_.following) return connect_follower(request);
+    if (request.dry_run || store().transaction_id() != 0 || store().session().read_only) return;
+    const Target target(session_.server, Intent::Read);
+    SourceState state = read_source_state(target).value_or(SourceState());
+    if (state.halt == Halt::Stopped && !is_reloading_) return;
+    if (!session_.shares_cluster()) return;
+    if (is_reloading_) forget_damaged_position(state);
+    CapturePass(session_, target, request, {}).snapshot_early(state);
   }
 
   PassResult pass(const Target& target, SourceState& state, const PassRequest& request) override {
@@ -61,105 +78,129 @@ class PostgresSource : public Source {
     store().set("lc_monetary", "C");
     store().set("xmloption", "content");
     store().set("array_nulls", "on");
-    if (request.dry_run) return verify(target, request);
+    if (request.dry_run) return verify(target, state, request);
+    if (session_.early_snapshot != nullptr && !session_.early_snapshot->is_ready()) {
+      return postponed();
+    }
     // A sender that goes unheard holds up its server's shutdown, and then gives up on us.
-    if (link_.following && store().session().lock_timeout_ms == 0)
+    if (session_.following && store().session().lock_timeout_ms == 0)
       store().set("lock_timeout", "30s");
     return attempt_until_done(target, state, request);
   }
 
-  void forget_target() override { link_.forget(); }
+  void forget_target() override { session_.forget(); }
 
   void release(const Target& /*target*/, SourceState& state) override {
+    forget_damaged_position(state);
+    const std::optional<Position> position = session_.adopt(state.position);
+    if (position && !session_.owner().owns(*position)) warn_of_foreign_slot(position->slot);
+    // The load replaces the slot once it has succeeded.
+    if (is_reloading_) return;
     try {
-      if (link_.early_snapshot == nullptr) link_.slot().drop();  // or prepare() has done it
+      session_.slot().drop_with_publication();
       state.position.clear();
       state.retained_wal_bytes.reset();
     } catch (const SourceError& error) {
       if (!error.sqlstate.starts_with("08")) throw;
-      link_.disconnect();
+      session_.disconnect();
       store().warn(
           {error.sqlstate,
            fmt::format("slot and publication \"{}\" may remain on the source of server "
                        "\"{}\", which is out of reach",
-                       link_.slot_name, link_.server.name()),
-           "Call this again when it is back, or run there: " + removal_sql(link_.slot_name),
+                       session_.slot_name(), session_.server.name()),
+           "Call this again when it is back, or run there: " + removal_sql(session_.slot_name()),
            error.detail});
     }
   }
 
   std::unique_ptr<Pacer> pacer() override {
-    link_.following = true;
-    return std::make_unique<StreamPacer>(link_);
+    session_.following = true;
+    return std::make_unique<StreamPacer>(session_);
   }
 
  private:
+  // Before the transaction has locked anything, since a host may be slow to answer.
+  void connect_follower(const PassRequest& request) {
+    if (request.depth < Depth::Full) return;
+    if (session_.is_connected() && session_.login().timeout != network_timeout()) {
+      session_.disconnect();
+    }
+    session_.source();
+  }
+
+  PassResult postponed() const {
+    return {.unfinished = true, .current_at = 0, .waiting_for = session_.waiting_for};
+  }
+
   // Tries until it has learnt how each table must be brought up to date.
   PassResult attempt_until_done(const Target& target, SourceState& state,
                                 const PassRequest& request) {
-    Lessons lessons = put_off_.value_or(Lessons());
-    for (int restarts = 0;; link_.forget()) {
+    RetryHints hints = std::exchange(postponed_hints_, {});
+    for (int restarts = 0;; session_.forget()) {
       try {
         PassResult result;
         store().subtransaction(
-            [&] { result = CapturePass(link_, target, request, lessons).run(state); });
-        if (lessons.stop_before) link_.forget();
-        link_.early_snapshot.reset();
-        put_off_.reset();
+            [&] { result = CapturePass(session_, target, request, hints).run(state); });
+        if (hints.stop_before) session_.forget();
+        session_.early_snapshot.reset();
         return result;
-      } catch (const TooLateForSnapshot&) {
-        if (!link_.following || std::exchange(put_off_, lessons) == lessons) throw;
-        link_.forget();
-        return {.unfinished = true};
+      } catch (const SnapshotNotReady&) {
+        postponed_hints_ = hints;
+        session_.forget();
+        session_.waiting_for.clear();
+        return postponed();
       } catch (const OutOfDate&) {
         if (++restarts > kMostRestarts) throw;
       } catch (const MustCompare& table) {
-        if (!lessons.to_compare.insert(table.oid).second) throw;
+        if (!hints.to_compare.insert(table.oid).second) throw;
       } catch (const Collision& table) {
-        if (!lessons.to_empty.insert(table.oid).second) throw;
+        if (!hints.to_empty.insert(table.oid).second) throw;
       } catch (const RefusedBatch&) {
-        lessons.one_at_a_time = true;
+        hints.one_at_a_time = true;
       } catch (const RefusedChange& change) {
         // A follower can commit what precedes it, and fail at the start of its next pass.
-        if (!link_.following || !change.has_predecessors || lessons.stop_before) throw;
-        lessons = {.stop_before = change.transaction};
+        if (!session_.following || !change.has_predecessors || hints.stop_before) throw;
+        hints = {.stop_before = change.transaction};
       }
     }
   }
 
-  void check_continuity(const Target& target, SlotStatus status,
-                        const std::optional<Position>& position) {
-    status.flushed = link_.slot().status().flushed;
-    link_.slot().require_continuity(status, position);
-    if (!position) return;
-    Connection replication(link_.login(), Connection::Use::Replication);
-    require_history(link_.server.name(), *position, history_of(replication));
+  void check_continuity(const Target& target, SlotStatus status, std::optional<Position> position) {
+    const Server& server = session_.server;
+    if (!position) return require_no_slot(server, session_.slot_name(), status);
+    session_.owner().require_owner(*position);
+    status.flushed = session_.slot().status().flushed;
+    require_continuity(session_.source(), status, *position);
+    Connection replication(session_.login(), Connection::Use::Replication);
+    require_same_timeline(server.name(), *position, Timeline::of(replication));
     const TableStates states = read_table_states(target);
     for (const CapturedTable& captured : capture_.tables) {
       const auto state = states.find(captured.plan.name);
-      if (state != states.end() && state->second.server == link_.server.name()) {
-        require_descent(link_.server, captured, state->second);
+      if (state != states.end() && state->second.server == server.name()) {
+        require_descent(server, captured, state->second);
       }
     }
   }
 
   // It needs no slot, and so works on a server that is stopped.
-  PassResult verify(const Target& target, const PassRequest& request) {
-    const Capture capture = plan_capture(link_.source(), link_.server.settings, link_.slot_name);
+  PassResult verify(const Target& target, const SourceState& state, const PassRequest& request) {
+    session_.adopt(state.position);
+    const Capture capture =
+        plan_capture(session_.source(), session_.server.settings, session_.slot_name());
     const Plan plan = capture.plan();
     plan.require_usable();
     const TablePlans plans = select_tables(plan, request.tables);
     Migration migration(target, plans);
     migration.require_possible(!migration.has(MigrationStep::Action::AddColumn));
 
-    Snapshot snapshot(link_.login());
+    Snapshot snapshot(session_.login());
     PassResult result;
     for (size_t i = 0; i < plans.size(); ++i) {
       const auto& captured = capture.tables[static_cast<size_t>(plans[i] - plan.tables.data())];
       Tally& tally = result.tables.emplace_back(TableResult{captured.plan.name}).tally;
       if (std::optional<Relation>& relation = migration.relations[i]) {
         TargetTable table(target.settings(), captured.plan, std::move(*relation));
-        tally = copy_table(snapshot, captured, table, link_.server, true);
+        tally = copy_table(snapshot, captured, table, session_.server, true);
       } else {
         tally = count_missing(snapshot, captured);
       }
@@ -167,9 +208,10 @@ class PostgresSource : public Source {
     return result;
   }
 
-  Link link_;
-  Capture capture_;                 // as plan() has found it
-  std::optional<Lessons> put_off_;  // until a follower's next transaction can take a snapshot
+  CaptureSession session_;
+  Capture capture_;             // as plan() has found it
+  RetryHints postponed_hints_;  // until a follower's snapshot is ready
+  bool is_reloading_ = false;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "base/join.h"
 #include "base/quote.h"
 #include "source/postgres/wire.h"
+#include "values/ascii.h"
 
 namespace pgsink::postgres {
 namespace {
@@ -19,7 +20,7 @@ SELECT n.nspname || '.' || c.relname, c.relname, c.oid::regclass, c.oid, c.relki
    JOIN pg_publication p ON p.oid = r.prpubid WHERE r.prrelid = c.oid AND p.pubname = {}),
   c.relfilenode
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND lower(n.nspname || '.' || c.relname) IN ({})
+WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND lower((n.nspname || '.' || c.relname) COLLATE "C") IN ({})
 ORDER BY 1)";
 
 // A row for each table and partition, and each column of its key.
@@ -120,8 +121,8 @@ void add_columns(const std::vector<Record>& rows, Relations& relations) {
 Relations read_relations(Connection& source, const std::vector<std::string>& names,
                          const std::string& publication) {
   Relations relations;
-  const std::string wanted = join(
-      names, ", ", [](const auto& name) { return fmt::format("lower({})", quote_literal(name)); });
+  const std::string wanted =
+      join(names, ", ", [](const auto& name) { return quote_literal(ascii::lowered(name)); });
   for (const Record& row :
        source.query(fmt::format(kRelations, quote_literal(publication), wanted))) {
     relations.push_back({row.text(0), row.text(1), row.text(2), row.oid(3), row.text(4)[0],

@@ -64,7 +64,7 @@ struct SourceRelation {
   const Attribute* column(std::string_view column_name) const;
 };
 
-// The relations with these names, in any letter case. It takes no lock on them.
+// The relations with these names, in any ASCII case. It takes no lock on them.
 std::vector<SourceRelation> reflect(Connection& source, const std::vector<std::string>& names,
                                     const std::string& publication);
 

@@ -60,10 +60,11 @@ const Message& Replay::next() {
 void Replay::apply_transaction() {
   transaction_ = feed_.peek()->lsn;
   const bool is_new = transaction_ >= applied_;
-  for (;;) {
+  for (bool is_empty = true;; is_empty = false) {
     const Message& message = next();
     if (message.kind == Kind::Commit) {
       applied_ = std::max(applied_, message.lsn);
+      if (is_new && !is_empty) last_change_ = message.lsn;
       is_first_ = is_first_ && !is_new;
       return feed_.pop();
     }
@@ -102,7 +103,7 @@ void Replay::apply_change(const Message& change) {
   if (stream == nullptr) return;
   if (!std::exchange(knows_layout, true)) {
     const Layout& layout = feed_.layout(change.table);
-    if (!stream->is_planned(layout)) recheck_(stream->captured());
+    if (feed_.take_redescribed(change.table)) recheck_(stream->captured(), change.xid);
     stream->expect(layout);
   }
   TableStream& table = *stream;

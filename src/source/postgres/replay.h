@@ -37,8 +37,8 @@ class Replay {
 
   // Gives null for a table whose changes are to be passed over.
   using Opener = std::function<std::unique_ptr<TableStream>(uint32_t oid)>;
-  // Throws if the source's table is no longer as planned.
-  using Recheck = std::function<void(const CapturedTable&)>;
+  // Throws if the source's table was no longer as planned in that transaction.
+  using Recheck = std::function<void(const CapturedTable&, uint32_t xid)>;
 
   Replay(Feed& feed, Lsn start, Opener opener, Recheck recheck)
       : feed_(feed), applied_(start), opener_(std::move(opener)), recheck_(std::move(recheck)) {}
@@ -47,6 +47,8 @@ class Replay {
   bool run(const Limits& limits);
 
   Lsn applied() const { return applied_; }
+  // The end of the last transaction that had a change; zero if none had.
+  Lsn last_change() const { return last_change_; }
   void each_stream(const std::function<void(TableStream&)>& visit);
 
  private:
@@ -77,6 +79,7 @@ class Replay {
   TableStream* last_stream_ = nullptr;
   size_t pending_bytes_ = 0;
   Lsn transaction_ = 0;
+  Lsn last_change_ = 0;
   bool is_first_ = true;
 };
 

@@ -6,6 +6,7 @@
 
 #include "base/quote.h"
 #include "sink/store.h"
+#include "source/postgres/wal.h"
 
 namespace pgsink::postgres {
 namespace {
@@ -13,8 +14,15 @@ namespace {
 constexpr std::string_view kObjectInUse = "55006";
 constexpr int64_t kMegabyte = 1 << 20;
 
-// Queued behind a long lock, our DDL would hold up the source's own.
-constexpr std::string_view kShortWait = "SET LOCAL lock_timeout = '10s';";
+std::string eviction_sql(const std::string& slot) {
+  return "SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE slot_name = " +
+         quote_literal(slot);
+}
+
+std::string drop_slot_sql(const std::string& slot) {
+  return "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = " +
+         quote_literal(slot);
+}
 
 }  // namespace
 
@@ -24,60 +32,36 @@ std::string slot_name(std::string identity) {
 }
 
 std::string removal_sql(const std::string& slot) {
-  return fmt::format(
-      "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = {};"
-      " DROP PUBLICATION IF EXISTS {};",
-      quote_literal(slot), quote_name(slot));
+  return fmt::format("{}; DROP PUBLICATION IF EXISTS {};", drop_slot_sql(slot), quote_name(slot));
 }
 
-NeedsReload needs_reload(const std::string& server, const std::string& cause,
-                         const std::string& first) {
+NeedsReload needs_reload(const std::string& server, const std::string& cause) {
   return {sqlstate::kNotInPrerequisiteState,
           fmt::format("server \"{}\" needs a reload: {}", server, cause),
-          fmt::format("{}Run SELECT pgsink_reload({}).", first, quote_literal(server))};
+          fmt::format("Run SELECT pgsink_reload({}).", quote_literal(server))};
 }
 
+// to_jsonb reads the columns that only later versions have.
 SlotStatus Slot::status() const {
   const Record row = source_.query_one(fmt::format(R"(
 SELECT s.slot_name IS NOT NULL,
   s.plugin = 'pgoutput' AND s.database = current_database() AND s.wal_status <> 'lost'
     AND to_jsonb(s) ->> 'invalidation_reason' IS NULL,
-  s.active, s.confirmed_flush_lsn, flushed - s.restart_lsn, s.safe_wal_size,
-  pg_size_bytes(current_setting('max_slot_wal_keep_size')),
-  (SELECT oid FROM pg_publication WHERE pubname = {0}
-   AND pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot), flushed
-FROM pg_current_wal_flush_lsn() flushed LEFT JOIN pg_replication_slots s ON s.slot_name = {0})",
+  s.active, to_jsonb(s) ->> 'failover' = 'true', s.confirmed_flush_lsn, flushed - s.restart_lsn,
+  s.safe_wal_size, pg_size_bytes(current_setting('max_slot_wal_keep_size')), flushed,
+  ('x' || left(pg_walfile_name(flushed), 8))::bit(32)::int8
+FROM pg_current_wal_flush_lsn() flushed LEFT JOIN pg_replication_slots s ON s.slot_name = {})",
                                                    quote_literal(name_)));
-  return {row.flag(0),    row.flag(1),    row.flag(2), parse_lsn(row.text(3)), row.integer(4),
-          row.integer(5), row.integer(6), row.oid(7),  parse_lsn(row.text(8))};
-}
-
-void Slot::require_continuity(const SlotStatus& status,
-                              const std::optional<Position>& position) const {
-  if (!position) {
-    if (!status.exists) return;
-    throw NeedsReload(
-        sqlstate::kDuplicateObject,
-        fmt::format("slot \"{}\" is left over on the source of server \"{}\"", name_, server_),
-        fmt::format("Run SELECT pgsink_reload({}), which replaces it.", quote_literal(server_)),
-        "The target holds no position in it: a load crashed as it ended, or its state was "
-        "dropped.");
-  }
-  const auto require = [&](bool holds, fmt::format_string<const std::string&> cause) {
-    if (!holds) throw needs_reload(server_, fmt::format(cause, name_));
-  };
-  if (position->slot != name_) {
-    throw needs_reload(server_, fmt::format("its rows came through slot \"{}\", which is that of "
-                                            "a server that was dropped, or dumped to make this one",
-                                            position->slot));
-  }
-  require(status.exists, "slot \"{}\" is missing from the source");
-  require(status.usable, "slot \"{}\" was invalidated, and the WAL that it needs is gone");
-  require(status.confirmed <= position->applied,
-          "slot \"{}\" has moved past changes that the target has not seen");
-  require(status.flushed >= position->applied,
-          "the source's WAL ends before what slot \"{}\" has delivered");
-  require(status.publication == position->publication, "publication \"{}\" was dropped or altered");
+  return {row.flag(0),
+          row.flag(1),
+          row.flag(2),
+          row.flag(3),
+          parse_lsn(row.text(4)),
+          row.integer(5),
+          row.integer(6),
+          row.integer(7),
+          parse_lsn(row.text(8)),
+          row.oid(9)};
 }
 
 std::optional<Finding> Slot::retention_warning(const SlotStatus& status) const {
@@ -88,23 +72,27 @@ std::optional<Finding> Slot::retention_warning(const SlotStatus& status) const {
   return Finding{Severity::Warning, "",
                  fmt::format("slot \"{}\" of server \"{}\" retains {} MB of WAL, and the source "
                              "gives it up at {} MB",
-                             name_, server_, status.retained_bytes / kMegabyte,
+                             name_, source_.login().server, status.retained_bytes / kMegabyte,
                              status.limit_bytes / kMegabyte),
                  "Run passes more often, end long transactions on the source, or raise its "
                  "max_slot_wal_keep_size."};
 }
 
-void Slot::list_orphans(Findings& findings) const {
-  const std::string this_database = name_.substr(0, name_.rfind('_') + 1);
+void Slot::list_orphans(const Server& server, Findings& findings) const {
+  const std::string base = slot_name(server.identity());
+  const std::string this_database = base.substr(0, base.rfind('_') + 1);
   const std::vector<Server> servers = all_servers();
   for (const Record& row : source_.query(
            "SELECT slot_name FROM pg_replication_slots WHERE NOT active AND slot_name ^@ 'pgsink_'"
            " UNION SELECT pubname FROM pg_publication WHERE pubname ^@ 'pgsink_'"
            " AND pubname NOT IN (SELECT slot_name FROM pg_replication_slots) ORDER BY 1")) {
     const std::string& slot = row.text(0);
-    const auto owns_it = [&](const Server& server) { return slot_name(server.identity()) == slot; };
-    if (std::ranges::any_of(servers, owns_it)) continue;
-    if (slot.starts_with(this_database)) {
+    const auto named = std::ranges::find_if(servers, [&](const Server& other) {
+      return (slot + '_').starts_with(slot_name(other.identity()) + '_');
+    });
+    // One that has our identifiers but not our name is that of a physical copy, or its original.
+    if (slot == name_ || (named != servers.end() && named->oid != server.oid)) continue;
+    if (named == servers.end() && slot.starts_with(this_database)) {
       findings.push_back(
           {Severity::Warning, "",
            fmt::format("\"{}\" on the source is the orphan of a dropped server", slot),
@@ -119,46 +107,30 @@ void Slot::list_orphans(Findings& findings) const {
   }
 }
 
-void Slot::create_publication() const {
-  source_.query(fmt::format(
-      "DROP PUBLICATION IF EXISTS {0}; CREATE PUBLICATION {0} WITH (publish_via_partition_root{1})",
-      quote_name(name_),
-      source_.version() >= kFirstToPublishGeneratedColumns ? ", publish_generated_columns = stored"
-                                                           : ""));
+void Slot::confirm(const SlotStatus& status, Lsn durable) const {
+  if (source_.version() >= kFirstWithFailoverSlots && !status.failover) {
+    source_.query(fmt::format("ALTER_REPLICATION_SLOT {} (FAILOVER true)", quote_name(name_)));
+  }
+  source_.send(advance_sql(name_, std::max(durable, status.confirmed)));
+  source_.results();
 }
 
-bool Slot::publish(const std::vector<const SourceRelation*>& tables) const {
-  const std::string alter = "ALTER PUBLICATION " + quote_name(name_);
-  std::string statements;
-  std::vector<const SourceRelation*> absent = tables;
-  for (const Record& row : source_.query(fmt::format(
-           "SELECT prrelid, prrelid::regclass FROM pg_publication_rel r JOIN pg_publication p"
-           " ON p.oid = r.prpubid WHERE p.pubname = {}",
-           quote_literal(name_)))) {
-    if (std::erase_if(absent, [&](const auto* table) { return table->oid == row.oid(0); }) == 0) {
-      statements += fmt::format("{} DROP TABLE ONLY {};", alter, row.text(1));
-    }
-  }
-  for (const SourceRelation* table : absent) {
-    statements += fmt::format("{} ADD TABLE {};", alter, table->alone());
-  }
-  if (!statements.empty()) source_.query(fmt::format("{} {}", kShortWait, statements));
-  return !absent.empty();
-}
+void Slot::evict_reader() const { source_.query(eviction_sql(name_)); }
 
-void Slot::drop() const {
-  for (int attempts_left = 1000;; --attempts_left) {
+void Slot::drop() const { run_once_free(drop_slot_sql(name_)); }
+
+void Slot::drop_with_publication() const { run_once_free(removal_sql(name_)); }
+
+void Slot::run_once_free(const std::string& sql) const {
+  poll_until(source_, fmt::format("let go of slot \"{}\"", name_), [&] {
     try {
-      source_.query(fmt::format(
-          "SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE slot_name = {};"
-          " {}",
-          quote_literal(name_), removal_sql(name_)));
-      return;
+      source_.query(eviction_sql(name_) + "; " + sql);
+      return true;
     } catch (const SourceError& error) {
-      if (error.sqlstate != kObjectInUse || attempts_left == 0) throw;
-      pause_briefly();
+      if (error.sqlstate != kObjectInUse) throw;
+      return false;
     }
-  }
+  });
 }
 
 void drop_on_abort(const Login& login, const std::string& slot) {
@@ -179,12 +151,6 @@ void copy_slot(Connection& source, const std::string& from, const std::string& t
 std::string advance_sql(const std::string& slot, Lsn to) {
   return fmt::format("SELECT pg_replication_slot_advance({}, '{}')", quote_literal(slot),
                      format_lsn(to));
-}
-
-void require_history(const std::string& server, const Position& position,
-                     const std::string& history) {
-  if (history == position.history) return;
-  throw needs_reload(server, "the source is another server than before, or has had a failover");
 }
 
 }  // namespace pgsink::postgres

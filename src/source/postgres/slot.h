@@ -2,59 +2,59 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "base/finding.h"
+#include "source/postgres/connection.h"
 #include "source/postgres/position.h"
-#include "source/postgres/reflect.h"
 #include "source/source.h"
 
-// The slot and the publication that pgsink keeps on a source, under one name.
+// The replication slot that pgsink keeps on a source. Its publication has the same name.
 namespace pgsink::postgres {
 
-// From Server::identity(), so a server that is restored from a dump has another.
+// What the names of a server's slots begin with. It comes from Server::identity(), so a server that
+// is restored from a dump has another.
 std::string slot_name(std::string identity);
 
-// Drops whichever of the two is there.
+// Drops slot and publication, or whichever of the two is there.
 std::string removal_sql(const std::string& slot);
 
-NeedsReload needs_reload(const std::string& server, const std::string& cause,
-                         const std::string& first = "");
+NeedsReload needs_reload(const std::string& server, const std::string& cause);
 
 struct SlotStatus {
   bool exists = false;
   bool usable = false;  // it is a pgoutput slot of this database, with all its WAL
   bool active = false;
+  bool failover = false;  // standbys may keep a copy of it
   Lsn confirmed = 0;
   int64_t retained_bytes = 0;
   int64_t spare_bytes = 0;  // what may still be written before the source gives it up
   int64_t limit_bytes = 0;
-  uint32_t publication = 0;  // 0 unless it exists, and publishes every kind of change
-  Lsn flushed = 0;           // the end of the source's WAL
+  Lsn flushed = 0;  // the end of the source's WAL
+  uint32_t timeline = 0;
 };
 
 class Slot {
  public:
-  Slot(Connection& source, const Server& server)
-      : source_(source), server_(server.name()), name_(slot_name(server.identity())) {}
+  Slot(Connection& source, std::string name) : source_(source), name_(std::move(name)) {}
 
   SlotStatus status() const;
-
-  // Throws unless the slot holds every change after `position`; without one, unless it is absent.
-  void require_continuity(const SlotStatus& status, const std::optional<Position>& position) const;
   std::optional<Finding> retention_warning(const SlotStatus& status) const;
-  void list_orphans(Findings& findings) const;
+  void list_orphans(const Server& server, Findings& findings) const;
 
-  // Makes the publication anew, empty.
-  void create_publication() const;
-  // Makes these its only tables. Returns whether it added any.
-  bool publish(const std::vector<const SourceRelation*>& tables) const;
-  // Ends the stream of whoever is reading the slot.
+  // Confirms `durable`, and makes it a failover slot where the source has them. Either way it
+  // counts as used, which idle_replication_slot_timeout asks for. It takes a replication
+  // connection, and nobody else may be reading the slot.
+  void confirm(const SlotStatus& status, Lsn durable) const;
+
+  // Ends the stream of whoever is reading the slot. So do the two after it.
+  void evict_reader() const;
   void drop() const;
+  void drop_with_publication() const;
 
  private:
+  void run_once_free(const std::string& sql) const;
+
   Connection& source_;
-  std::string server_;
   std::string name_;
 };
 
@@ -68,8 +68,5 @@ enum class Lifetime { Temporary, Lasting };
 void copy_slot(Connection& source, const std::string& from, const std::string& to,
                Lifetime lifetime);
 std::string advance_sql(const std::string& slot, Lsn to);
-
-void require_history(const std::string& server, const Position& position,
-                     const std::string& history);
 
 }  // namespace pgsink::postgres

@@ -66,11 +66,31 @@ Snapshot::Snapshot(const Login& login, const std::string& slot)
     : source_(login, Connection::Use::Replication),
       slot_(slot),
       temporary_slot_(temporary_slot_name(source_, slot)),
-      history_(history_of(source_)) {
+      timeline_(Timeline::of(source_)) {
   source_.begin_snapshot();
-  const Record made = source_.query_one(fmt::format(
-      "CREATE_REPLICATION_SLOT {} TEMPORARY LOGICAL pgoutput USE_SNAPSHOT", temporary_slot_));
-  lsn_ = parse_lsn(made.text(1));
+  source_.query("SET LOCAL lock_timeout = 0");
+  source_.send(fmt::format("CREATE_REPLICATION_SLOT {} TEMPORARY LOGICAL pgoutput USE_SNAPSHOT",
+                           temporary_slot_));
+}
+
+bool Snapshot::is_ready() {
+  if (lsn_ != 0) return true;
+  if (!source_.has_results()) return false;
+  lsn_ = parse_lsn(source_.results().at(0).text(1));
+  source_.query(fmt::format("SET LOCAL lock_timeout = {}", source_.lock_timeout().count()));
+  return true;
+}
+
+std::string Snapshot::obstacle(Connection& other) const {
+  const std::vector<Record> awaited = other.query(fmt::format(
+      "SELECT transactionid, coalesce('of process ' || holder.pid, 'prepared') FROM pg_locks waiter"
+      " JOIN pg_locks holder USING (transactionid)"
+      " WHERE waiter.pid = {} AND NOT waiter.granted AND holder.mode = 'ExclusiveLock'",
+      source_.source_pid()));
+  if (awaited.empty()) return "";
+  return fmt::format(
+      "waiting for transaction {} ({}) to end on the source, before tables can be loaded",
+      awaited[0].text(0), awaited[0].text(1));
 }
 
 // A table that was rewritten after the snapshot was taken looks empty in it.
@@ -126,10 +146,21 @@ void Snapshot::read(const CapturedTable& table, const std::function<bool(size_t)
   source_.query("ROLLBACK TO reading; RELEASE reading");
 }
 
-void Snapshot::close(bool keeps_slot) {
+void Snapshot::close(Lsn durable) {
   source_.query("COMMIT");
-  if (keeps_slot) copy_slot(source_, temporary_slot_, slot_, Lifetime::Lasting);
   source_.query("DROP_REPLICATION_SLOT " + temporary_slot_);
+  const Slot slot(source_, slot_);
+  if (const SlotStatus status = slot.status(); !status.active) slot.confirm(status, durable);
+  await_standbys(source_, lsn_);
+}
+
+void Snapshot::close_keeping_slot() {
+  source_.query("COMMIT");
+  Slot(source_, slot_).drop();
+  copy_slot(source_, temporary_slot_, slot_, Lifetime::Lasting);
+  source_.query("DROP_REPLICATION_SLOT " + temporary_slot_);
+  const Slot slot(source_, slot_);
+  slot.confirm(slot.status(), lsn_);
 }
 
 }  // namespace pgsink::postgres

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "source/postgres/capture.h"
-#include "source/postgres/lsn.h"
+#include "source/postgres/timeline.h"
 #include "source/postgres/wire.h"
 
 namespace pgsink::postgres {
@@ -20,13 +20,21 @@ class Snapshot {
  public:
   // For a look at the rows alone.
   explicit Snapshot(const Login& login);
-  // That of a temporary slot, which knows its place in the WAL. It waits for every transaction that
-  // is writing on the source.
+  // That of a temporary slot, which knows its place in the WAL. It is ready once the transactions
+  // that are writing on the source have ended.
   Snapshot(const Login& login, const std::string& slot);
+
+  // Does not wait.
+  bool is_ready();
+  void await() { source_.await_input(); }
+  int descriptor() const { return source_.descriptor(); }
+  // A sentence that names the transaction which it waits for; empty if there is none.
+  std::string obstacle(Connection& other) const;
 
   // It holds the transactions that commit before this, and no other.
   Lsn lsn() const { return lsn_; }
-  const std::string& history() const { return history_; }
+  Instant begun_at() const { return begun_at_; }
+  const Timeline& timeline() const { return timeline_.value(); }
 
   // Whether reading the table in the order of its one key column would cost the source little.
   bool lies_in_key_order(const CapturedTable& table);
@@ -35,9 +43,11 @@ class Snapshot {
   void read(const CapturedTable& table, const std::function<bool(size_t)>& binary,
             const std::function<void(const Cells&, int64_t)>& receiver, bool by_key = false);
 
-  // Ends it. With `keeps_slot`, a lasting slot that starts at lsn() takes the temporary one's
-  // place.
-  void close(bool keeps_slot);
+  // Ends it, and confirms `durable` to the lasting slot, which a pass that only compares has not
+  // read.
+  void close(Lsn durable);
+  // Ends it, and makes the lasting slot anew, starting at lsn().
+  void close_keeping_slot();
 
  private:
   void require_unchanged(const CapturedTable& table);
@@ -45,7 +55,8 @@ class Snapshot {
   Connection source_;
   std::string slot_;
   std::string temporary_slot_;
-  std::string history_;
+  std::optional<Timeline> timeline_;
+  Instant begun_at_ = current_instant();
   Lsn lsn_ = 0;
 };
 

@@ -3,38 +3,43 @@
 #include <cstdint>
 
 #include "source/pacer.h"
-#include "source/postgres/link.h"
+#include "source/postgres/session.h"
 
 namespace pgsink::postgres {
 
 // Asks for a pass as soon as a transaction arrives, and for a look at the source's catalogs every
-// `interval`. Between passes it tells the slot what has become durable.
+// `interval`. Between passes it tells the slot what has become durable, and measures the lag. It
+// also does the waiting for a snapshot, which thus holds no transaction open on the target.
 class StreamPacer : public Pacer {
  public:
-  explicit StreamPacer(Link& link) : link_(link) {}
+  explicit StreamPacer(CaptureSession& session) : session_(session) {}
 
   std::optional<PassRequest> due() override;
   void passed(const PassResult& result) override;
   Clock::time_point next_look() const override;
-  std::vector<int> descriptors() const override { return {link_.feed->descriptor()}; }
-  bool is_current() const override;
+  std::vector<int> descriptors() const override;
+  bool is_current() const override { return current_at_ != 0; }
+  Instant current_at(Instant /*asked_at*/) const override { return current_at_; }
 
  private:
-  // A position whose commit has had time to reach the disk unaided.
+  // A position, and the place in the target's WAL at which it was committed.
   struct Stored {
     Lsn position = 0;
     uint64_t wal = 0;
   };
 
-  bool has_news();
+  bool ticks();
+  std::optional<Depth> watch_snapshot();
+  std::optional<Depth> watch_stream();
   void confirm();
 
-  Link& link_;
+  CaptureSession& session_;
   Stored latest_;
-  Stored ripe_;
-  Lsn confirmed_ = 0;
-  Clock::time_point next_confirmation_;
-  Clock::time_point next_survey_;
+  Stored ripe_;  // its commit has had time to reach the disk unaided
+  Stored confirmed_;
+  Clock::time_point next_tick_;
+  Clock::time_point next_catalog_check_;
+  Instant current_at_ = 0;
   bool unfinished_ = false;
 };
 

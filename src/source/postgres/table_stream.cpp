@@ -62,12 +62,6 @@ TableStream::TableStream(const CapturedTable& captured, TargetTable table, const
   has_own_types_ = std::ranges::max(table_.type_oids()) >= kFirstUserOid;
 }
 
-bool TableStream::is_planned(const Layout& layout) const {
-  return std::ranges::count(captured_.source.columns, true, &Attribute::published) ==
-             std::ssize(layout.columns) &&
-         fits(captured_, layout);
-}
-
 void TableStream::expect(const Layout& layout) {
   if (!fits(captured_, layout)) throw MustCompare(captured_);
   width_ = layout.columns.size();

@@ -19,7 +19,6 @@ class TableStream {
   TableStream(const TableStream&) = delete;
   TableStream& operator=(const TableStream&) = delete;
 
-  bool is_planned(const Layout& layout) const;
   // For the changes that follow. It may be from before the newest columns were added.
   void expect(const Layout& layout);
   // For changes that were made in this partition.

@@ -1,4 +1,4 @@
-#include "source/postgres/admission.h"
+#include "source/postgres/requirements.h"
 
 #include <fmt/core.h>
 
@@ -78,8 +78,7 @@ std::string identity_problem(const SourceRelation& table, const Leaf& leaf, int 
 
 }  // namespace
 
-void admit_server(Connection& source, const Login& login, const std::string& slot,
-                  Findings& findings) {
+void check_server(Connection& source, const std::string& slot, Findings& findings) {
   const auto require = [&](bool holds, std::string lack, std::string fix) {
     if (!holds) findings.push_back({Severity::Error, "", std::move(lack), std::move(fix)});
   };
@@ -108,10 +107,10 @@ void admit_server(Connection& source, const Login& login, const std::string& slo
             fmt::format("On the source, run GRANT CREATE ON DATABASE {} TO {}.", facts.database,
                         facts.role));
   }
-  if (const auto refusal = try_replication(login, facts)) findings.push_back(*refusal);
+  if (const auto refusal = try_replication(source.login(), facts)) findings.push_back(*refusal);
 }
 
-void admit_table(Connection& source, const SourceRelation& table, Findings& findings) {
+void check_table(Connection& source, const SourceRelation& table, Findings& findings) {
   const auto lacks = [&](std::string lack, std::string fix) {
     findings.push_back({Severity::Error, table.bare_name, std::move(lack), std::move(fix)});
   };
@@ -161,7 +160,7 @@ void list_candidates(Connection& source, Findings& findings) {
   std::vector<std::string> not_full;
   for (const SourceRelation& table : reflect(source, names, "")) {
     Findings lacks;
-    admit_table(source, table, lacks);
+    check_table(source, table, lacks);
     if (!lacks.empty()) continue;
     usable.push_back(table.name);
     const auto is_full = [](const Leaf& leaf) { return leaf.identity == 'f'; };

@@ -8,10 +8,9 @@
 // What a source must offer before anything is made on it. Each lack becomes a finding with its fix.
 namespace pgsink::postgres {
 
-void admit_server(Connection& source, const Login& login, const std::string& slot,
-                  Findings& findings);
+void check_server(Connection& source, const std::string& slot, Findings& findings);
 
-void admit_table(Connection& source, const SourceRelation& table, Findings& findings);
+void check_table(Connection& source, const SourceRelation& table, Findings& findings);
 
 // For doctor: the tables that could be captured, and those whose identity is not FULL.
 void list_candidates(Connection& source, Findings& findings);

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "source/postgres/reflect.h"
+
+namespace pgsink::postgres {
+
+// The publication that pgsink keeps on a source. It has the name of the slot.
+class Publication {
+ public:
+  Publication(Connection& source, std::string name) : source_(source), name_(std::move(name)) {}
+
+  // Zero unless it exists, and publishes every change to every row and column of its tables.
+  uint32_t oid_if_complete() const;
+
+  // Makes it anew, empty.
+  void create() const;
+  // Makes these its only tables. Returns whether it added any.
+  bool set_tables(const std::vector<const SourceRelation*>& tables) const;
+
+ private:
+  Connection& source_;
+  std::string name_;
+};
+
+}  // namespace pgsink::postgres
