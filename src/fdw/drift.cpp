@@ -86,7 +86,7 @@ Drift column_drift(const ForeignTable& table, const SourceTable& source, const I
 
 }  // namespace
 
-Findings foreign_table_drift(const Settings& settings, const SourceSchema& /*known*/) {
+Findings foreign_table_drift(const Settings& settings) {
   const std::vector<ForeignTable> tables = foreign_tables(settings.server);
   if (tables.empty()) return {};
   const auto [schema, imports] = read_importable(settings);

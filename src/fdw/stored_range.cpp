@@ -77,8 +77,8 @@ void add_digit_strings(Ranges& ranges) {
   ranges.push_back(between(year(kLastYear, "-~"), text("~")));
 }
 
-// A written time starts with its local date, which lies within the largest offset of the instant.
-// No bound here looks like a number, or a numeric column would compare it as one.
+// A written time mostly starts with its local date, which lies within the largest offset of the
+// instant. No bound here looks like a number, or a numeric column would compare it as one.
 void add_written_times(Ranges& ranges, Instant first, Instant last) {
   const auto date = [](Instant instant) {
     return format_rfc3339(std::clamp(instant, kFirstInstant, kLastInstant)).substr(0, 10);
@@ -86,9 +86,12 @@ void add_written_times(Ranges& ranges, Instant first, Instant last) {
   const std::string last_date = date(last + kLargestOffset);
   const std::string last_year = last_date.substr(0, 4);
   ranges.push_back(between(text(date(first - kLargestOffset)), text(last_date + "~")));
-  ranges.push_back(between(text(last_year + "/"), text(last_year + "/~")));  // dates with slashes
-  ranges.push_back(between(text(""), text("/")));                            // leading blanks
-  ranges.push_back(all_blobs());
+  // These have another separator than a hyphen, or none.
+  ranges.push_back(between(text(last_year + ".-"), text(last_year + ";")));
+  // What starts with a blank, the day of the month or a name lies around the usual years.
+  ranges.push_back(between(text(""), text("1900-")));
+  ranges.push_back(between(text("1999;"), text("2000-")));
+  ranges.push_back({Form::From, text("2099;")});
 }
 
 Ranges time_ranges(const ColumnFilter& filter, Affinity affinity) {

@@ -73,7 +73,12 @@ struct TablePlan {
   // what the row was made. It never changes `content` either, but a person may scrub it.
   std::vector<std::string> identity;
   std::vector<std::string> content;
+
+  int conversion_version = 1;  // of the rules for its kind of source
 };
+
+// Changes whenever the same source value would convert to another value of the same type.
+std::string conversion_rules(const TablePlan& table);
 
 struct Plan {
   std::vector<TablePlan> tables;    // enabled and present, in name order

@@ -65,6 +65,13 @@ size_t positive_number(Text value, size_t largest) {
                  fmt::format("Give a whole number from 1 to {}.", largest)};
 }
 
+// One for all hosts, or one for each, as libpq takes them.
+std::string port_list(Text value) {
+  const size_t comma = value.find(',');
+  const std::string first = std::to_string(positive_number(value.substr(0, comma), UINT16_MAX));
+  return comma == std::string::npos ? first : first + "," + port_list(value.substr(comma + 1));
+}
+
 // The option is an upper bound, so a smaller batch honours it.
 size_t batch_size(Text value) {
   constexpr size_t kLargestUseful = 100'000;
@@ -110,7 +117,7 @@ constexpr auto kRules = std::to_array<OptionRule>({
      .read = [](Text v, Settings& s) { s.host = not_blank(v); },
      .kinds = bit(Kind::Postgres)},
     {.name = "port",
-     .read = [](Text v, Settings& s) { s.port = std::to_string(positive_number(v, UINT16_MAX)); },
+     .read = [](Text v, Settings& s) { s.port = port_list(v); },
      .kinds = bit(Kind::Postgres)},
     {.name = "dbname",
      .read = [](Text v, Settings& s) { s.dbname = not_blank(v); },

@@ -27,7 +27,6 @@ struct SourceTable {
   std::string name;
   Form form = Form::Table;
   std::vector<SourceColumn> columns;
-  std::vector<UnreadableColumn> unreadable_columns;  // These are not among `columns`.
   std::vector<std::string> primary_key;
   std::string rowid_name;  // how a query spells the rowid; empty where there is none
   bool without_rowid = false;
@@ -35,6 +34,7 @@ struct SourceTable {
   bool autoincrement = false;
   bool key_is_searchable = true;  // false if its index has a collation that only the owner knows
   std::string unreadable;         // why the columns could not be listed; empty when they could
+  std::vector<UnreadableColumn> unreadable_columns;  // These are not among `columns`.
 
   // As in SQLite, ASCII case does not matter.
   const SourceColumn* find(std::string_view column) const;

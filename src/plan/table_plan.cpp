@@ -9,7 +9,7 @@
 #include "plan/names.h"
 #include "plan/plan_lookup.h"
 #include "plan/spelling.h"
-#include "values/type.h"
+#include "values/convert.h"
 
 namespace pgsink {
 namespace {
@@ -192,6 +192,10 @@ CatalogEntry entry_for(const Settings& settings, const TableConfig& own,
   return entry;
 }
 
+std::string conversion_rules(const TablePlan& table) {
+  return std::to_string(table.conversion_version);
+}
+
 TablePlan plan_table(const TableScope& scope) {
   const std::string& wanted = scope.own.target.empty() ? scope.source.name : scope.own.target;
   TablePlan plan{.source = scope.source,
@@ -201,6 +205,7 @@ TablePlan plan_table(const TableScope& scope) {
   if (plan.name != wanted) {
     scope.report(Severity::Info, fmt::format("the table is named \"{}\" in PostgreSQL", plan.name));
   }
+  if (scope.settings.kind != Kind::Postgres) plan.conversion_version = kConversionVersion;
   plan_columns(scope, plan);
   check_columns(scope, plan);
   check_exclusions(scope, plan.columns);

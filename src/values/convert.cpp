@@ -8,6 +8,7 @@
 #include "base/limits.h"
 #include "values/ascii.h"
 #include "values/json.h"
+#include "values/json_repair.h"
 #include "values/jsonb.h"
 #include "values/number.h"
 #include "values/sqlite_jsonb.h"
@@ -159,16 +160,11 @@ Converted to_uuid(const RawValue& value, Arena& arena) {
   return clean(pointer_datum(uuid));
 }
 
-// The text with \ufffd for each \u0000, which jsonb rejects; nothing if it has none.
-std::optional<std::string> without_nul_escapes(std::string_view json) {
-  constexpr std::string_view kNul = "\\u0000";
-  std::optional<std::string> result;
+bool has_nul_escape(std::string_view json) {
   for (size_t at = json.find('\\'); at != std::string_view::npos; at = json.find('\\', at + 2)) {
-    if (!json.substr(at).starts_with(kNul)) continue;
-    if (!result) result = json;
-    result->replace(at, kNul.size(), "\\ufffd");
+    if (json.substr(at).starts_with("\\u0000")) return true;
   }
-  return result;
+  return false;
 }
 
 Converted to_json_string(std::string_view text, Type type, Arena& arena) {
@@ -181,19 +177,27 @@ Converted to_json_string(std::string_view text, Type type, Arena& arena) {
   return clean(varlena_datum(json, arena));
 }
 
-Converted clean_text_to_json(std::string_view text, Type type, Arena& arena) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  std::string_view json = text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
-  const auto mended = without_nul_escapes(json);
-  if (mended) json = *mended;
+// Nothing if it is not valid JSON.
+std::optional<Converted> parse_json(std::string_view json, Type type, Arena& arena) {
+  if (has_nul_escape(json)) return std::nullopt;
   const JsonDocument document(json);
-  if (document.status() == JsonDocument::Status::Invalid) return to_json_string(text, type, arena);
+  if (document.status() == JsonDocument::Status::Invalid) return std::nullopt;
   std::optional<Datum> datum;
   if (document.status() == JsonDocument::Status::Parsed) {
     datum = type == Type::Jsonb ? jsonb_datum(document.nodes(), arena) : varlena_datum(json, arena);
   }
-  if (!datum) return repaired(to_json_string(text, type, arena), "is too deep or large for jsonb");
-  return mended ? repaired(clean(*datum), "holds \\u0000") : clean(*datum);
+  if (!datum) return repaired(to_json_string(json, type, arena), "is too deep or large for jsonb");
+  return clean(*datum);
+}
+
+Converted clean_text_to_json(std::string_view text, Type type, Arena& arena) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  const std::string_view json =
+      text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+  if (const auto parsed = parse_json(json, type, arena)) return *parsed;
+  const auto mended = repair_json(json);
+  const auto parsed = mended ? parse_json(mended->text, type, arena) : std::nullopt;
+  return parsed ? repaired(*parsed, mended->problem) : to_json_string(text, type, arena);
 }
 
 Converted text_to_json(std::string_view text, Type type, Arena& arena) {

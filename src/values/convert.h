@@ -10,8 +10,8 @@
 
 namespace pgsink {
 
-// Raise it when a value starts to convert differently: every table is then compared anew.
-inline constexpr int kConversionVersion = 1;
+// Raise it when a SQLite value starts to convert differently: every table is then compared anew.
+inline constexpr int kConversionVersion = 2;
 
 enum class Outcome : uint8_t { Clean, Repaired, Refused };
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "values/ascii.h"
 #include "values/json.h"
 #include "values/text.h"
 
@@ -50,6 +51,58 @@ std::optional<Element> take_element(std::string_view& bytes) {
   return element;
 }
 
+// SQLite keeps JSON5's numbers as they were written: 0x1F, .5, 5. and +5.
+bool append_number(std::string& json, std::string_view number) {
+  if (number.starts_with('-')) json += '-';
+  if (number.starts_with('-') || number.starts_with('+')) number.remove_prefix(1);
+  if (ascii::is_one_of(number.substr(0, 2), {"0x"})) {
+    const std::string_view digits = number.substr(2);
+    const auto value = ascii::parse_number<uint64_t>(digits, 16);
+    json += value ? std::to_string(*value) : "9.0e999";
+    return !digits.empty() &&
+           digits.find_first_not_of("0123456789abcdefABCDEF") == std::string_view::npos;
+  }
+  if (number.starts_with('.')) json += '0';
+  for (size_t i = 0; i < number.size(); ++i) {
+    json += number[i];
+    if (number[i] == '.' && (i + 1 == number.size() || !ascii::is_digit(number[i + 1])))
+      json += '0';
+  }
+  return !number.empty() && number.find_first_not_of("0123456789+-.eE") == std::string_view::npos;
+}
+
+// What follows a backslash in JSON5, and its spelling in JSON. A line break is dropped.
+constexpr std::pair<std::string_view, std::string_view> kJson5Escapes[] = {
+    {"'", "'"}, {"v", "\\u000b"}, {"0", "\\u0000"}, {"x", "\\u00"}, {"\r\n", ""},
+    {"\r", ""}, {"\n", ""},       {"\u2028", ""},   {"\u2029", ""}};
+
+// Returns how many bytes of `escape`, which follows a backslash, it has used.
+size_t append_escape(std::string& json, std::string_view escape) {
+  for (const auto& [written, meant] : kJson5Escapes) {
+    if (!escape.starts_with(written)) continue;
+    json += meant;
+    return written.size();
+  }
+  json.append("\\").append(escape.substr(0, 1));
+  return 1;
+}
+
+// A string that was written in single quotes can hold a bare double one.
+bool append_string(std::string& json, std::string_view text) {
+  json += '"';
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] != '\\') {
+      append_json_character(json, text[at]);
+    } else if (at + 1 < text.size()) {
+      at += append_escape(json, text.substr(at + 1));
+    } else {
+      return false;
+    }
+  }
+  json += '"';
+  return true;
+}
+
 bool append_element(std::string& json, const Element& element, size_t depth);
 
 bool append_container(std::string& json, const Element& container, size_t depth) {
@@ -71,11 +124,9 @@ bool append_element(std::string& json, const Element& element, size_t depth) {
   if (kind == Kind::RawText) {
     json += json_string(payload);
   } else if (kind >= Kind::Text) {
-    json.append("\"").append(payload).append("\"");
+    return append_string(json, payload);
   } else if (kind >= Kind::Integer) {
-    json += payload;
-    return !payload.empty() &&
-           payload.find_first_not_of("0123456789+-.abcdefxABCDEFX") == std::string_view::npos;
+    return append_number(json, payload);
   } else {
     json += kind == Kind::Null ? "null" : kind == Kind::True ? "true" : "false";
     return payload.empty();

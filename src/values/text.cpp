@@ -67,16 +67,18 @@ std::string real_text(double value) {
   return text;
 }
 
+void append_json_character(std::string& json, char c) {
+  if (c == '"' || c == '\\') json += '\\';
+  if (static_cast<uint8_t>(c) < ' ') {
+    json += fmt::format("\\u{:04x}", static_cast<int>(c));
+  } else {
+    json += c;
+  }
+}
+
 std::string json_string(std::string_view text) {
   std::string json = "\"";
-  for (const char c : text) {
-    if (c == '"' || c == '\\') json += '\\';
-    if (static_cast<uint8_t>(c) < ' ') {
-      json += fmt::format("\\u{:04x}", static_cast<int>(c));
-    } else {
-      json += c;
-    }
-  }
+  for (const char c : text) append_json_character(json, c);
   return json + '"';
 }
 

@@ -21,6 +21,9 @@ std::string hex_text(std::string_view bytes);
 // The fewest digits that read back as the same double: "0.1", "2.0", "1e+20", "-Infinity".
 std::string real_text(double value);
 
+// One byte of a JSON string, escaped if it must be.
+void append_json_character(std::string& json, char c);
+
 // A JSON string holding clean text.
 std::string json_string(std::string_view text);
 

@@ -7,6 +7,7 @@
 
 #include "values/ascii.h"
 #include "values/number.h"
+#include "values/time_words.h"
 
 namespace pgsink {
 namespace {
@@ -170,9 +171,9 @@ std::optional<int64_t> unix_unit(double number) {
 }
 
 // A TEXT column stores numbers as their digits.
-[[gnu::noinline]] std::optional<WrittenTime> from_digits(std::string_view text) {
+[[gnu::noinline]] std::optional<WrittenTime> from_other_text(std::string_view text) {
   const auto decimal = Decimal::parse(text);
-  if (!decimal) return std::nullopt;
+  if (!decimal) return read_time_words(text);
   if (const auto whole = decimal->to_integer()) return from_number(RawValue::of_integer(*whole));
   const auto real = parse_real(text);
   return real ? from_number(RawValue::of_real(*real)) : std::nullopt;
@@ -195,7 +196,7 @@ std::string format_micros(Instant instant, char separator) {
   if (value.storage == Storage::Null) return false;
   const bool is_number = value.storage == Storage::Integer || value.storage == Storage::Real;
   if (!is_number && TimeReader(value.bytes).read(time)) return true;
-  const auto counted = is_number ? from_number(value) : from_digits(ascii::trim(value.bytes));
+  const auto counted = is_number ? from_number(value) : from_other_text(ascii::trim(value.bytes));
   time = counted.value_or(WrittenTime());
   return counted.has_value();
 }

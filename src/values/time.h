@@ -40,10 +40,10 @@ struct WrittenTime {
 };
 
 // Takes text, and numbers by their magnitude (docs/types.md). Never throws or allocates.
-// Index ranges rest on the spellings taken here: change scan/stored_range.cpp along with them.
+// Index ranges rest on the spellings taken here: change fdw/stored_range.cpp along with them.
 bool read_time(const RawValue& value, WrittenTime& time);
 
-// Calendar spellings only.
+// ISO 8601's extended spelling and its near relatives only.
 std::optional<Instant> parse_instant(std::string_view text);
 
 // What a time column's value converts to; nothing where that is NULL.

@@ -39,10 +39,7 @@ class Json:
 
     @staticmethod
     def parse(text):
-        def refuse(word):
-            raise ValueError(word)
-
-        return Json(json.loads(text, parse_float=Decimal, parse_constant=refuse))
+        return Json(json.loads(text, parse_float=Decimal))
 
 
 def column_type(declared):
@@ -78,13 +75,28 @@ def _text(value):
 
 def _json(value):
     text, repaired = _text(value)
-    mended = re.sub(r"\\u0000|(\\.)", lambda escape: escape[1] or r"\ufffd", text)
+    mended = []
+
+    def quote(word):
+        mended.append(word)
+        return word
+
+    def mend(node):
+        if isinstance(node, dict):
+            return {mend(key): mend(member) for key, member in node.items()}
+        if isinstance(node, list):
+            return [mend(member) for member in node]
+        if isinstance(node, str):
+            return re.sub("[\0\ud800-\udfff]", lambda _: quote("\ufffd"), node)
+        return node
+
     try:
-        parsed = Json.parse(mended)
-        json.dumps(parsed.document, default=str, ensure_ascii=False).encode()  # lone surrogates
+        document = mend(json.loads(text, parse_float=Decimal, parse_constant=quote))
     except ValueError:
         return Json(text), repaired
-    return parsed, repaired or mended != text
+    if text.strip() in mended:  # A lone NaN is only a word.
+        return Json(text), repaired
+    return Json(document), repaired or bool(mended)
 
 
 def _time(value):

@@ -66,6 +66,8 @@ def stored_time(random, whole_days=False):
     return random.choice([f"{local}{offset}"] * 4 + [
         str(time), f"{time.isoformat()}Z", str(time.date()), f" {local}{offset}",
         f"{local} {offset.replace(':', '')} XYZ m=+1.5", str(time).replace("-", "/"),
+        f"{local:%a %b %d %Y %T} GMT{offset}", f"{time:%d %b %Y %T} GMT", f"{time:%-d %B %Y}",
+        f"{time:%Y%m%dT%H%M%S}Z", f"{time:%Y:%m:%d %T}", f"{time:%Y.%-m.%-d}", f'"{time}"',
         str(time).encode(), f"{time} or so", micros // 10**6, micros / 10**6, micros // 1000,
         micros, micros * 1000, str(micros // 10**6), 2440587.5 + micros / 86400e6])
 

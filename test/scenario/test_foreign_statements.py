@@ -4,6 +4,7 @@ import psycopg
 import pytest
 
 from foreign import Foreign
+from harness import wait_until
 
 
 @pytest.fixture
@@ -43,3 +44,27 @@ def test_nothing_stays_open_after_a_function_s_statement(db, foreign):
     db.execute("ROLLBACK")
     db.error("SELECT 1 / (steady() - 1)")
     assert foreign.open_files() == [] and not db.notices
+
+
+def test_a_slow_view_does_not_hold_up_drop_database(db, foreign):
+    other = db.another()
+    name = db.cluster.unique_name("doomed")
+    other.execute(f"CREATE DATABASE {name}")
+    result = db.start("TABLE endless")
+    try:
+        wait_until(foreign.open_files)
+        other.execute("SET statement_timeout = '60s'")
+        other.execute(f"DROP DATABASE {name}")
+        assert not result.done()
+    finally:
+        other.execute("SELECT pg_cancel_backend(%s)", db.pid)
+        result.exception()
+
+
+def test_a_slow_view_ends_with_its_client(db, foreign):
+    client = foreign.db = db.another()
+    client.execute("SET client_connection_check_interval = 20")
+    client.connection.pgconn.send_query(b"TABLE live.endless")
+    wait_until(foreign.open_files)
+    client.close()
+    wait_until(lambda: not db.rows("SELECT FROM pg_stat_activity WHERE pid = %s", client.pid))

@@ -198,8 +198,10 @@ def any_json(random, depth=0):
 
 
 def damaged(random, text):
+    """It leaves surrogate pairs whole, since half of one is repaired."""
+    text = text.replace(json.dumps("😀")[1:-1], "😀")
     at = random.randrange(len(text))
-    return text[:at] + random.choice(["", *'[]{},:"\\ 0.e-n\t\f', "\\ud800"]) + text[at + 1:]
+    return text[:at] + random.choice(["", *'[]{},:"\\ 0.e-n\t\f']) + text[at + 1:]
 
 
 def differing_bytes(db, sqlite, texts, type_name, parse):

@@ -164,10 +164,9 @@ TEST(Convert, JsonbSortsKeysAndKeepsTheLastDuplicate) {
 
 TEST(Convert, TextThatIsNotJsonBecomesAString) {
   for (const char* bad :
-       {"timeout",   " ",      "01",         "1.",       "+1",          "1,2",
-        "1],[2",     "[1,]",   "[1",         "[1]]",     "{}{}",        R"({"a"})",
-        R"({"a":})", "nul",    "truex",      "1e999999", R"("\ud800")", R"("\udc00")",
-        R"("\x")",   "\"\t\"", R"(C:\u0000)"}) {
+       {"timeout", " ",        "01",   "1.",     "+1",       "1,2",       "1],[2",
+        "[1,]",    "[1",       "[1]]", "{}{}",   R"({"a"})", R"({"a":})", "nul",
+        "truex",   "1e999999", "NaN",  "[NaNa]", R"("\x")",  "\"\t\"",    R"(C:\u0000)"}) {
     EXPECT_EQ(show(text(bad), Type::JsonText), json_string(bad)) << bad;
   }
   EXPECT_EQ(show(text(" [1e400, null] "), Type::JsonText), " [1e400, null] ");
@@ -190,6 +189,30 @@ TEST(Convert, SqlitesBinaryJsonIsDecoded) {
       R"([null,true,false,-1.50e3,"é\n",{},"twelve bytes"])");
   EXPECT_EQ(show(blob(R"({"a":12})"), Type::JsonText), R"({"a":12})");
   EXPECT_EQ(show(blob("\xCB\x1F"), Type::JsonText), "refused");
+}
+
+// As written by jsonb() for JSON5.
+TEST(Convert, BinaryJsonFromJson5IsWhatSqlitePrints) {
+  const auto element = [](int kind, std::string_view payload) {
+    return show(
+        blob(std::string{static_cast<char>(0xC0 | kind), static_cast<char>(payload.size())}.append(
+            payload)),
+        Type::JsonText);
+  };
+  EXPECT_EQ(element(4, "-0x10"), "-16");
+  EXPECT_EQ(element(4, "0x10000000000000000"), "9.0e999");
+  EXPECT_EQ(element(6, "-.5"), "-0.5");
+  EXPECT_EQ(element(6, "5.e1"), "5.0e1");
+  EXPECT_EQ(element(9, R"(x","b":"y)"), R"("x\",\"b\":\"y")");
+  EXPECT_EQ(element(9, "\\x41\\'\\v\t\\\r\nb\\n"), R"("\u0041'\u000b\u0009b\n")");
+  EXPECT_EQ(element(9, "a\\"), "refused");
+}
+
+TEST(Convert, WhatLibrariesPassOffAsJsonIsRepaired) {
+  EXPECT_EQ(show(text(R"({"NaN":NaN,"b":[-Infinity,"\"NaN"]})"), Type::JsonText),
+            R"(repaired {"NaN":"NaN","b":["-Infinity","\"NaN"]})");
+  EXPECT_EQ(show(text(R"(["\ud83d","\ude00\ud83d\ude00"])"), Type::JsonText),
+            R"(repaired ["\ufffd","\ufffd\ud83d\ude00"])");
 }
 
 TEST(Convert, NulInJsonIsRepaired) {
