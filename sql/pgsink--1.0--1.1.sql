@@ -10,3 +10,6 @@ CREATE FUNCTION pgsink_status_rows()
   AS 'MODULE_PATHNAME' LANGUAGE C ROWS 5;
 CREATE OR REPLACE VIEW pgsink_status AS SELECT * FROM pgsink_status_rows();
 DROP FUNCTION pgsink_status_rows_1_0();
+
+CREATE FUNCTION pgsink_cutover(server name, dry_run boolean DEFAULT false)
+  RETURNS TABLE (table_name text, action text, detail text) AS 'MODULE_PATHNAME' LANGUAGE C;

@@ -45,6 +45,7 @@ bool pgsink_core_call(const char* function, const PgsinkArgument* arguments, int
     static const std::map<std::string_view, api::Function*> kFunctions = {
         {"pgsink_backfill", api::backfill},
         {"pgsink_configure", api::configure},
+        {"pgsink_cutover", api::cutover},
         {"pgsink_doctor", api::doctor},
         {"pgsink_follow", api::follow},
         {"pgsink_metrics", api::metrics},

@@ -5,12 +5,13 @@
 #include "api/call.h"
 #include "fdw/drift.h"
 #include "plan/configure.h"
+#include "run/cutover/cutover.h"
 #include "run/doctor.h"
 #include "run/failures.h"
 #include "run/pass.h"
 #include "run/pass_log.h"
 #include "sink/migration.h"
-#include "source/sqlite/reflect.h"
+#include "values/text.h"
 
 namespace pgsink::api {
 namespace {
@@ -48,9 +49,7 @@ PassResult run_among(const std::vector<Server>& servers, const Server& server,
 
 void check_foreign_tables(const Server& server, Findings& findings) {
   if (server.settings.kind == Kind::Postgres) return;
-  Snapshot snapshot(server.settings.database);
-  std::ranges::move(scan::foreign_table_drift(server.settings, *reflect(snapshot)),
-                    std::back_inserter(findings));
+  std::ranges::move(scan::foreign_table_drift(server.settings), std::back_inserter(findings));
 }
 
 }  // namespace
@@ -97,6 +96,7 @@ void stop(const Arguments& arguments, Result& /*result*/) { pgsink::stop(argumen
 
 void migrate(const Arguments& arguments, Result& result) {
   const Server server = arguments.server();
+  require_not_cut_over(server);
   server.as_owner([&] {
     const Plan plan = source_for(server)->plan();
     plan.require_usable();
@@ -116,6 +116,13 @@ void migrate(const Arguments& arguments, Result& result) {
   });
 }
 
+void cutover(const Arguments& arguments, Result& result) {
+  for (const auto& step : pgsink::cutover::run(arguments.server(), arguments.flag(1))) {
+    result.add(
+        {unless_empty(step.table), step.by_hand ? "by_hand" : "apply", repair_text(step.detail)});
+  }
+}
+
 void doctor(const Arguments& arguments, Result& result) {
   constexpr const char* kSeverities[] = {"error", "warning", "info"};
   for (const Server& server : servers_to_run(arguments.text(0))) {
@@ -129,14 +136,13 @@ void doctor(const Arguments& arguments, Result& result) {
 void configure(const Arguments& arguments, Result& /*result*/) {
   const std::string name = arguments.required(0, "server");
   std::optional<Options> present;
-  for (const Server& server : all_servers()) {
-    if (server.name() == name) present = arguments.server().options;
-  }
   std::string version;
-  Query(
-      "SELECT srvversion FROM pg_catalog.pg_foreign_server WHERE srvname OPERATOR(pg_catalog.=) $1")
-      .text(name)
-      .run([&](RowView row) { version = row.text(0); });
+  for (const Server& server : all_servers()) {
+    if (server.name() != name) continue;
+    require_not_cut_over(server);
+    present = arguments.server().options;
+    version = server.version;
+  }
   const Oid caller = store().session().user;
   const std::string statement =
       configure_statement(name, arguments.required(1, "yaml"), present,

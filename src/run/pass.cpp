@@ -50,6 +50,7 @@ void record(const Target& target, SourceState& state, const PassRequest& request
 }  // namespace
 
 void require_not_stopped(const Server& server, const SourceState& state) {
+  require_not_cut_over(server);
   if (state.halt != Halt::Stopped) return;
   throw Error(sqlstate::kNotInPrerequisiteState,
               fmt::format("server \"{}\" is stopped until pgsink_reload", server.name()),
@@ -107,6 +108,7 @@ PassResult reload(const Server& server, const std::optional<std::string>& archiv
 }
 
 void stop(const Server& server) {
+  if (server.is_cut_over()) return;
   server.as_owner([&] {
     overtake_follower(server);
     const Target target(server, Intent::Write);

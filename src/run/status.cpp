@@ -79,6 +79,7 @@ ServerStatus read_status(const Server& server, bool with_tables) {
     if (error.sqlstate == sqlstate::kQueryCanceled) throw;
     status.source.last_error = error.message;
   }
+  if (server.is_cut_over()) status.source = {.halt = Halt::Stopped};
   status.current_at = status.source.last_pass_at;
 
   const bool followed = status.source.is_followed(server);

@@ -20,6 +20,14 @@ std::string identity_of(Oid oid) {
   return fmt::format("{}/{}/{}", session.cluster, session.database, oid);
 }
 
+void require_not_cut_over(const Server& server) {
+  if (!server.is_cut_over()) return;
+  throw Error(sqlstate::kNotInPrerequisiteState,
+              fmt::format("server \"{}\" has been cut over", server.name()),
+              "Drop the server. To copy the file again, create one with another schema.",
+              "A pass would overwrite the application's rows with those of the old file.");
+}
+
 void Server::as_owner(const Body& body) const {
   store().as_role(owner, [&] {
     // Plans are kept, and one made while a table was empty must still use its key when it is full.
@@ -41,7 +49,7 @@ std::vector<Server> all_servers() {
   const auto add_option = [&](RowView row) {
     const auto oid = static_cast<Oid>(row.integer(0));
     if (servers.empty() || servers.back().oid != oid) {
-      servers.push_back({oid, static_cast<Oid>(row.integer(1))});
+      servers.push_back({oid, static_cast<Oid>(row.integer(1)), row.text(4)});
       names.push_back(row.text(2));
     }
     if (row.is_null(3)) return;
@@ -52,7 +60,8 @@ std::vector<Server> all_servers() {
   // For the safe search_path.
   store().as_role(store().session().user, [&] {
     Query(
-        "SELECT s.oid, s.srvowner, s.srvname::text, o.option FROM pg_foreign_server s"
+        "SELECT s.oid, s.srvowner, s.srvname::text, o.option, s.srvversion"
+        " FROM pg_foreign_server s"
         " JOIN pg_foreign_data_wrapper w ON w.oid = s.srvfdw"
         " LEFT JOIN unnest(s.srvoptions) WITH ORDINALITY o(option, n) ON true"
         " WHERE w.fdwname = 'pgsink' ORDER BY s.srvname, o.n")
@@ -75,7 +84,7 @@ std::vector<Server> servers_to_run(const std::optional<std::string>& name) {
   const Oid caller = store().session().user;
   std::vector<Server> servers = all_servers();
   std::erase_if(servers, [&](const Server& server) {
-    return name ? server.name() != *name : server.owner != caller;
+    return name ? server.name() != *name : server.owner != caller || server.is_cut_over();
   });
   if (servers.empty()) {
     throw Error(sqlstate::kUndefinedObject,

@@ -22,8 +22,14 @@ class ServerAltered : public Error {
 struct Server {
   Oid oid = 0;
   Oid owner = 0;
+  std::string version;
   Options options;
   Settings settings;
+
+  // The version of a server whose target is its application's own by now. The mark is on the server
+  // because a cutover leaves nothing of pgsink's in the target.
+  static constexpr std::string_view kCutOver = "cut over";
+  bool is_cut_over() const { return version == kCutOver; }
 
   const std::string& name() const { return settings.server; }
   bool sets(std::string_view option) const;
@@ -37,12 +43,15 @@ struct Server {
 
 std::string identity_of(Oid oid);
 
+void require_not_cut_over(const Server& server);
+
 // All of this database, in name order.
 std::vector<Server> all_servers();
 
 std::optional<Server> find_server(Oid oid);
 
-// The named server, whose owner's rights the caller must have; without a name, the caller's own.
+// The named server, whose owner's rights the caller must have; without a name, the caller's own
+// that have not been cut over.
 std::vector<Server> servers_to_run(const std::optional<std::string>& name);
 
 }  // namespace pgsink

@@ -77,6 +77,8 @@ std::optional<SourceState> select_state(const Target& target, const std::string&
 
 void insert_state(const Target& target) {
   const Server& server = target.server();
+  // This pass may have waited for the cutover, which removed the row.
+  require_not_cut_over(find_server(server.oid).value_or(server));
   require_no_stray_copy(target);
   const uint64_t renamed =
       target.query(target.sources, "UPDATE {table} SET server = $1 WHERE identity = $2")

@@ -82,17 +82,21 @@ class Pgloader:
     installed = shutil.which("pgloader") is not None
 
     @staticmethod
-    def load(db, path, layout, folder):
+    def run(db, path, folder, options, schema="public"):
         commands = folder / "pgloader.load"
         commands.write_text(
             f"LOAD DATABASE FROM sqlite://{path}"
             f" INTO postgresql://postgres@127.0.0.1:{db.cluster.port}/{db.dbname}"
-            " WITH create tables, create no indexes, no foreign keys, reset no sequences,"
-            " prefetch rows = 10000 SET search_path TO 'apiary';")
-        db.execute("CREATE SCHEMA apiary")
+            f" WITH create tables, {options}, prefetch rows = 10000 SET search_path TO '{schema}';")
         # Its default heap of 1 GB does not hold the rows that it reads ahead.
         subprocess.run(["pgloader", "--dynamic-space-size", "8000", "--quiet", "--root-dir", folder,
                         commands], check=True, stdout=subprocess.DEVNULL)
+
+    @staticmethod
+    def load(db, path, layout, folder):
+        db.execute("CREATE SCHEMA apiary")
+        Pgloader.run(db, path, folder, "create no indexes, no foreign keys, reset no sequences",
+                     "apiary")
         for table in layout:
             db.execute(table.add_key().replace("apiary_instance, ", ""))
 

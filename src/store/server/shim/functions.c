@@ -82,6 +82,7 @@ static Datum call(const char* function, FunctionCallInfo fcinfo) {
 
 CORE_FUNCTION(pgsink_backfill)
 CORE_FUNCTION(pgsink_configure)
+CORE_FUNCTION(pgsink_cutover)
 CORE_FUNCTION(pgsink_doctor)
 CORE_FUNCTION(pgsink_follow)
 CORE_FUNCTION(pgsink_metrics)
