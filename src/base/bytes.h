@@ -37,6 +37,21 @@ Value take_bytes(std::string_view& in) {
   return value;
 }
 
+// Seven bits a byte, so that small numbers are short.
+inline void append_varint(std::string& out, uint64_t value) {
+  for (; value >= 0x80; value >>= 7) out += static_cast<char>(value | 0x80);
+  out += static_cast<char>(value);
+}
+
+inline uint64_t take_varint(std::string_view& in) {
+  uint64_t value = 0;
+  for (unsigned shift = 0;; shift += 7) {
+    const auto byte = take_bytes<uint8_t>(in);
+    value |= uint64_t{byte & 0x7fU} << (shift % 64);
+    if (byte < 0x80) return value;
+  }
+}
+
 inline std::string_view take_sized(std::string_view& in) {
   return take(in, take_bytes<uint32_t>(in));
 }

@@ -26,6 +26,7 @@ inline constexpr std::string_view kDuplicateObject = "42710";
 inline constexpr std::string_view kDatatypeMismatch = "42804";
 inline constexpr std::string_view kWrongObjectType = "42809";
 inline constexpr std::string_view kUndefinedTable = "42P01";
+inline constexpr std::string_view kInsufficientResources = "53000";
 inline constexpr std::string_view kOutOfMemory = "53200";
 inline constexpr std::string_view kConfigurationLimit = "53400";
 inline constexpr std::string_view kProgramLimit = "54000";

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <xxhash.h>
+#ifdef __x86_64__
+#include <xxh_x86dispatch.h>  // picks the widest instructions that the processor has
+#endif
 
 #include <cstdint>
 #include <string_view>

@@ -6,7 +6,7 @@
 
 #include "base/current_error.h"
 #include "source/source.h"
-#include "source/sqlite/snapshot.h"
+#include "source/source_changed.h"
 
 namespace pgsink {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "run/pass_log.h"
 #include "source/source.h"
-#include "source/sqlite/snapshot.h"
+#include "source/source_changed.h"
 
 namespace pgsink {
 namespace {

@@ -70,9 +70,10 @@ TEST_F(SourceFile, ReadingCreatesNoFile) {
 }
 
 TEST_F(SourceFile, AWriterThatStartsVoidsASnapshotOfAStoppedSource) {
-  const Snapshot snapshot(path_);
+  Snapshot snapshot(path_, Protection::None);
   snapshot.require_intact();
   write("DELETE FROM t");
+  snapshot.pages().page(2);
   EXPECT_THROW(snapshot.require_intact(), SourceChanged);
 }
 

@@ -12,7 +12,7 @@ void BackgroundSurvey::run() {
   try {
     // A snapshot for each table gives the owner's checkpoints a turn in between.
     for (; completed_ < surveys_.size(); ++completed_) {
-      Snapshot snapshot(path_, &abandoned_);
+      Snapshot snapshot(path_);
       surveys_[completed_].run(snapshot);
     }
   } catch (const Error&) {

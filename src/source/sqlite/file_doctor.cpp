@@ -13,11 +13,11 @@ void SqliteSource::examine(const Target& target, const Plan& plan, Findings& fin
   const Settings& settings = server_.settings;
   const TableStates states = read_table_states(target);
   Snapshot snapshot(settings.database);
-  if (!snapshot.is_wal()) {
+  if (!snapshot.image().is_wal()) {
     findings.push_back({Severity::Warning, "",
                         "the file is not in WAL mode, so its writer waits while it is being read",
                         "Have its owner run PRAGMA journal_mode = WAL once."});
-  } else if (FileStamp::of(snapshot.path() + "-wal").exists && !snapshot.has_writer()) {
+  } else if (FileStamp::of(snapshot.path() + "-wal").exists() && !snapshot.image().has_writer()) {
     findings.push_back(
         {Severity::Warning, "",
          fmt::format("\"{}-wal\" is there but no writer is, so a copy of the database file alone "

@@ -1,5 +1,7 @@
 #include "source/sqlite/file_watch.h"
 
+#include "source/sqlite/file/paths.h"
+
 #ifdef __linux__
 #include <sys/inotify.h>
 #endif
@@ -16,7 +18,7 @@ bool FileWatch::has_changed() {
   const bool notified = drain_events(file);
   // Times are coarse, so only the events see every write; only the stamps work everywhere.
   const std::array stamps = {FileStamp::of(file), FileStamp::of(file + "-wal")};
-  return std::exchange(stamps_, stamps) != stamps || notified;
+  return !std::exchange(stamps_, stamps)[1].proves_untouched(stamps[1]) || notified;
 }
 
 #ifdef __linux__

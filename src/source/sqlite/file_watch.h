@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/descriptor.h"
-#include "source/sqlite/files.h"
+#include "source/sqlite/file/file_stamp.h"
 
 namespace pgsink {
 

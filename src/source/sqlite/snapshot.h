@@ -1,56 +1,53 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <memory>
 #include <string>
 
-#include "base/error.h"
-#include "source/sqlite/files.h"
+#include "source/source_changed.h"
+#include "source/sqlite/file/page_cache.h"
+#include "source/sqlite/file/paths.h"
 
 struct sqlite3;
 
 namespace pgsink {
 
-// The snapshot no longer holds. Whoever has released nothing yet may start again.
-class SourceChanged : public Error {
- public:
-  explicit SourceChanged(const std::string& path);
-};
-
-// A read-only connection with one read transaction that lasts as long as the object. Keep it
-// briefly: an open reader holds back the owner's checkpoints and its clean exit.
-// One thread at a time may use it. Its queries can call pgsink_instant(x), which is instant_of().
+// A SQLite connection that reads one commit of a file. One thread at a time may use it. Its queries
+// can call pgsink_instant(x), which is instant_of().
 class Snapshot {
  public:
-  // Setting `stop` has the effect of abandon().
-  explicit Snapshot(const std::string& path, const std::atomic<bool>* stop = nullptr);
+  // Keep a locked snapshot briefly: it holds back the owner's checkpoints and its clean exit.
+  explicit Snapshot(const std::string& path, Protection protection = Protection::Locked);
   ~Snapshot();
   Snapshot(const Snapshot&) = delete;
   Snapshot& operator=(const Snapshot&) = delete;
 
-  // Opens a snapshot and a twin() that sees the same data, for a second thread. There is no twin
-  // if a busy writer came between every time.
+  // Opens a locked snapshot and a twin() that sees the same data, for a second thread.
   static std::unique_ptr<Snapshot> open_with_twin(const std::string& path);
   Snapshot* twin() const { return twin_.get(); }
 
+  // Lets go of the files. No statement may be running, and none may run before renew().
+  void close();
+  // Moves on to the newest commit. That is cheaper than a new snapshot, which parses the schema.
+  // Returns whether the WAL proves that the schema is the same as before.
+  bool renew(Protection protection);
+
   // Throws SourceChanged if a writer may have changed what was read. Call it before releasing rows.
-  void require_intact() const;
+  void require_intact() const { image().require_intact(); }
 
   // Makes the running statement, and every later one, fail. Any thread may call it.
   void abandon() { abandoned_ = true; }
-
   // SQLite asks only every few thousand rows, which is too seldom when they are huge.
   void stop_if_asked() const;
 
   // A scan reads each page once, so a cache larger than the processor's only costs page faults.
   void shrink_cache();
 
-  bool is_wal();
-  // Whether another process has the WAL database open.
-  bool has_writer() const;
+  const FileImage& image() const { return pages_.image(); }
+  std::shared_ptr<const FileImage> shared_image() const { return pages_.shared_image(); }
+  PageCache& pages() { return pages_; }
   bool is_utf8() const { return utf8_; }
-  const std::string& path() const { return path_; }
+  const std::string& path() const { return image().path(); }
   sqlite3* handle() const { return connection_.get(); }
 
   // Throws the Error for a result code that SQLite has just returned.
@@ -61,23 +58,19 @@ class Snapshot {
     void operator()(sqlite3* connection) const;
   };
 
-  void connect();
-  int begin();
-  void open();
-  bool files_are_unchanged() const;
-  bool must_stop() const;
-  bool keep_waiting() const;
-  int64_t data_version();
+  Snapshot(std::string given_path, std::shared_ptr<const FileImage> image);
 
-  std::string path_;
-  const std::atomic<bool>* stop_;
+  void connect();
+  int64_t begin();
+  bool must_stop() const;
+
+  std::string given_path_;
   std::atomic<bool> abandoned_ = false;
-  std::chrono::steady_clock::time_point give_up_at_;
   bool utf8_ = false;
-  bool unguarded_ = false;
-  FileStamp database_stamp_;
-  FileStamp wal_stamp_;
-  FileStamp shm_stamp_;
+  // The commit at which the connection last read the schema, and the schema's version then.
+  FilePosition position_;
+  int64_t schema_version_ = 0;
+  PageCache pages_;
   std::unique_ptr<sqlite3, Close> connection_;
   std::unique_ptr<Snapshot> twin_;
 };

@@ -1,8 +1,7 @@
-#include "source/sqlite/files.h"
+#include "source/sqlite/file/paths.h"
 
 #include <fmt/core.h>
 #include <pwd.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -53,13 +52,6 @@ std::string grant_command(const fs::path& file) {
 }
 
 }  // namespace
-
-FileStamp FileStamp::of(const std::string& path) {
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0) return {};
-  return {true, status.st_ino, status.st_size,
-          status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
-}
 
 std::string real_path(const std::string& path) {
   std::error_code failed;
