@@ -60,7 +60,7 @@ class Follower {
     const bool is_empty_pass = text.starts_with("no changes");
     if (is_warning && text.starts_with(kFailed)) {
       readiness_.failed(text.substr(kFailed.size()));
-    } else if (is_empty_pass || text.find(" across ") != std::string::npos) {
+    } else if (!is_warning && (is_empty_pass || text.find(" across ") != std::string::npos)) {
       readiness_.passed();
       pause_ = 1s;
     }

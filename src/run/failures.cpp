@@ -1,6 +1,7 @@
 #include "run/failures.h"
 
 #include <algorithm>
+#include <memory>
 
 #include "base/current_error.h"
 #include "source/source.h"
@@ -36,6 +37,13 @@ void note_failure(const Server& server, const Error& error, bool needs_reload) {
 
 void noting_failure(const Server& server, const Body& body) {
   shared_status().open();
+  // A FATAL error unwinds nothing, but it still aborts the transaction.
+  const auto running = std::make_shared<Oid>(server.oid);
+  store().on_abort([unfinished = std::weak_ptr(running)] {
+    if (const std::shared_ptr<Oid> oid = unfinished.lock()) {
+      shared_status().add_failure(*oid, "the session was ended during the pass", false);
+    }
+  });
   try {
     body();
   } catch (const std::exception& failure) {

@@ -104,6 +104,22 @@ def test_a_call_that_times_out_has_failed(loaded, db, apiary):
     assert health(loaded) == ("retrying", 0, 1) and "timeout" in status(loaded).last_error
 
 
+def test_a_call_whose_session_is_ended_has_failed(loaded, db, apiary):
+    apiary.log_service()
+    with loaded.pass_held_at("service_logs") as (session, _):
+        db.execute("SELECT pg_terminate_backend(%s, 30000)", session.pid)
+    assert health(loaded) == ("retrying", 0, 1) and "was ended" in status(loaded).last_error
+
+
+def test_a_call_that_fails_at_its_commit_has_failed(loaded, db, apiary):
+    db.execute("CREATE FUNCTION object() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'no';"
+               " END $$; CREATE CONSTRAINT TRIGGER late AFTER INSERT ON apiary.service_logs"
+               " INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION object()")
+    apiary.log_service()
+    loaded.error()
+    assert health(loaded) == ("retrying", 0, 1)
+
+
 def test_a_call_that_finds_the_source_replaced_shows_that(loaded, apiary):
     apiary.stop()
     for file in apiary.path.parent.glob("apiary.db*"):
