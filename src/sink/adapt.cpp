@@ -9,13 +9,14 @@
 
 namespace pgsink {
 
-void adapt_batch(const TargetTable& table, Batch& batch) {
+std::vector<uint32_t> adapt_batch(const TargetTable& table, Batch& batch) {
   const TablePlan& plan = table.plan();
   std::vector<size_t> columns;
   for (size_t column = 0; column < plan.columns.size(); ++column) {
     if (table.type(column).needs_adapting()) columns.push_back(column);
   }
-  if (columns.empty()) return;
+  std::vector<uint32_t> rejected;
+  if (columns.empty()) return rejected;
   // A row that is refused for a value still needs its key.
   std::stable_partition(columns.begin(), columns.end(),
                         [&](size_t column) { return is_key(plan, column); });
@@ -42,6 +43,8 @@ void adapt_batch(const TargetTable& table, Batch& batch) {
       store().subtransaction([&] { table.relation().as_role(adapt_rest); });
     } catch (const StoreError& error) {
       if (!is_fault_of_row(table, error)) throw;
+      if (batch.facts[row].outcome != Outcome::Refused)
+        rejected.push_back(static_cast<uint32_t>(row));
       RowFacts& facts = batch.facts[row++];
       facts.note(Outcome::Refused,
                  fmt::format("column {}: {}", plan.columns[at_column].name, error.message),
@@ -49,6 +52,7 @@ void adapt_batch(const TargetTable& table, Batch& batch) {
       facts.key_refused = is_key(plan, at_column);
     }
   }
+  return rejected;
 }
 
 }  // namespace pgsink

@@ -1,13 +1,11 @@
 #pragma once
 
-#include <set>
 #include <unordered_set>
 #include <vector>
 
 #include "rows/locator.h"
-#include "sink/quarantine.h"
-#include "sink/table_rows.h"
-#include "sink/verdict.h"
+#include "sink/row_writer.h"
+#include "sink/settlement.h"
 
 namespace pgsink {
 
@@ -26,18 +24,16 @@ class ArchiveConflict : public Error {
 // Makes the target table agree with batches of source rows, and writes no row that already does.
 class Applier {
  public:
-  // Without a quarantine it is a dry run, which only counts.
-  Applier(const TargetTable& table, TableRows& rows, Quarantine* quarantine)
-      : table_(table), rows_(rows), quarantine_(quarantine) {}
+  using Round = pgsink::Round;
 
-  enum class Round {
-    First,
-    Again,  // the rows have been counted, and checked for collisions
-  };
+  // Without a quarantine it is a dry run, which only counts.
+  Applier(const TargetTable& table, TableRows& rows, QuarantineLog* quarantine);
 
   // `adapted` says that the values have the table's real types already. With `load`, the rows must
   // all be known to be absent, and are inserted through it.
   void apply(Batch& batch, Round round, bool adapted = false, FirstLoad* load = nullptr);
+  // One for each row of the last batch.
+  const std::vector<Verdict>& verdicts() const { return verdicts_; }
 
   // Starts a read of the whole table.
   void forget_rows();
@@ -45,38 +41,36 @@ class Applier {
   bool has_met_key(std::span<const Datum> key) const;
   int64_t unmarked_rows_met() const { return unmarked_rows_met_; }
 
+  const TargetTable& table() const { return table_; }
+  TableRows& rows() const { return rows_; }
+  RowWriter& writer() { return writer_; }
+  // Not in a dry run.
+  Settlement& settlement() { return settlement_.value(); }
+
   ArchiveGuard guard;
   // Writes without a quarantine: a row that the table rejects is an error.
   bool all_or_nothing = false;
   Tally tally;
-  // Refused after they were read, so that they must be read again to be tried or quarantined.
-  std::vector<Locator> retries;
-  // Why a stored row could not be deleted, where no source key would find it again.
-  std::optional<Error> stuck_delete;
+  int64_t rejected_updates = 0;
 
  private:
-  uint64_t key_hash(std::span<const Datum> key) const;
   void refuse_collisions(Batch& batch);
   void insert_likely_new(Batch& batch);
   void compare(Batch& batch);
   void compare_row(const Batch& batch, uint32_t row, RowView stored);
   void decide(const RowFacts& facts, Verdict& verdict, Round round);
-  std::optional<StoreError> try_writing(Batch& batch, Picks rows, const Body& writes);
-  void write(Batch& batch, Picks rows, FirstLoad* load);
-  void write_all(Batch& batch, Picks rows, FirstLoad* load);
-  const bool* columns_to_keep(Batch& batch, uint32_t row);
-  std::vector<size_t> columns_to_update(const RowFacts& facts, const Verdict& verdict);
-  void settle(RowFacts& facts, const Verdict& verdict);
+  void write(const Writes& writes, Round round);
 
   const TargetTable& table_;
   TableRows& rows_;
-  Quarantine* quarantine_;
+  RowWriter writer_;
+  std::optional<Settlement> settlement_;
   std::vector<Verdict> verdicts_;
   std::vector<size_t> compared_;  // the columns that must be the same
   std::unordered_set<uint64_t> odd_keys_met_;
   int64_t unmarked_rows_met_ = 0;
+  bool reads_whole_table_ = false;
   bool guessed_wrong_ = false;
-  std::set<std::vector<size_t>> update_shapes_;
 };
 
 }  // namespace pgsink

@@ -34,6 +34,12 @@ std::vector<size_t> constrained_columns(const TargetTable& table) {
   return columns;
 }
 
+bool cascades_updates(const TargetTable& table) {
+  return Query("SELECT FROM pg_constraint WHERE confrelid = $1::oid AND confupdtype = 'c'")
+      .integer(table.relation().oid)
+      .finds_row();
+}
+
 void check_constraints_at_once(const TargetTable& table) {
   if (!table.relation().has_triggers) return;
   std::vector<std::string> names;

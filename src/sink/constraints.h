@@ -13,6 +13,9 @@ bool ignores_order(const TargetTable& table);
 // The planned columns on which a unique or exclusion index besides the key may depend.
 std::vector<size_t> constrained_columns(const TargetTable& table);
 
+// Whether a foreign key passes new values of the table's rows on to other rows.
+bool cascades_updates(const TargetTable& table);
+
 // A deferred check would fail at commit, when no row can be set aside any more.
 void check_constraints_at_once(const TargetTable& table);
 

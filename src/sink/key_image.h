@@ -3,6 +3,7 @@
 #include <string>
 
 #include "base/bytes.h"
+#include "base/hash.h"
 #include "sink/table.h"
 
 namespace pgsink {
@@ -15,6 +16,18 @@ void write_key_image(const TargetTable& table, KeyValue key_value, std::string& 
     const Datum value = key_value(part);
     append_sized(image, table.type(table.plan().key[part]).bytes(value));
   }
+}
+
+template <typename KeyValue>
+uint64_t key_hash(const TargetTable& table, KeyValue key_value) {
+  std::string image;
+  write_key_image(table, key_value, image);
+  return hash_bytes(image);
+}
+
+// The same, of a row that has all of the plan's columns.
+inline uint64_t row_key_hash(const TargetTable& table, RowView row) {
+  return key_hash(table, [&](size_t part) { return row.values[table.plan().key[part]]; });
 }
 
 }  // namespace pgsink

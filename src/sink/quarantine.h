@@ -1,63 +1,58 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <string_view>
+#include <functional>
+#include <set>
 #include <unordered_map>
-#include <vector>
+#include <unordered_set>
 
-#include "plan/plan.h"
+#include "rows/locator.h"
+#include "sink/quarantine_log.h"
+#include "sink/table.h"
 #include "sink/target.h"
 
 namespace pgsink {
 
-struct QuarantineEntry {
-  std::string row_key;
-  std::string message;
-  std::string_view row_data;     // JSON
-  std::string_view hex_columns;  // JSON: which of its values are spelled \x…
-  bool repaired = false;
-  bool key_refused = false;
-};
-
-// One table's entries in <prefix>_quarantine, one for each row.
-class Quarantine {
+// One table's entries in <prefix>_quarantine, one for each row, during one pass.
+class Quarantine : public QuarantineLog {
  public:
   Quarantine(const Target& target, std::string table) : target_(target), table_(std::move(table)) {}
 
-  // When it was first asked anything.
-  bool had_entries();
-  std::vector<std::string> refused_keys();
+  // The tables that have entries with a reason for a retry.
+  static std::set<std::string> tables_with_retries(const Target& target);
 
-  // These three return whether they changed anything.
-  bool record(const QuarantineEntry& entry);
-  bool clear(const std::string& row_key);
+  bool had_entries() override;
+  std::vector<std::optional<StoredEntry>> find(std::span<const QuarantineEntry> entries) override;
+  void add(std::span<const QuarantineEntry> entries) override;
+  void replace(int64_t id, const QuarantineEntry& entry, bool is_news) override;
+  void remove(std::span<const int64_t> ids) override;
+  void keep(int64_t id, Retry retry, std::string_view source_key) override;
 
-  // The row is gone from the source. Its entry stays if it holds the only copy of a row that the
-  // archive would keep, or the original bytes of one that it does keep.
-  bool row_deleted(const std::string& row_key, bool target_keeps_row, bool archive_keeps_all);
+  // Settles the entries that no row has claimed, whose rows have thus left the source. It follows a
+  // read of the whole table, or of these rowids in a table that is keyed by them.
+  void drop_unclaimed(const TargetTable& table, const std::optional<RowidSpan>& rowids = {});
+  // Whether this pass has made an entry Retry::Archived.
+  bool has_archived() const { return has_archived_; }
 
-  // After every row of the source has been tried: settles the entries that none claimed.
-  void drop_unclaimed(Deletes deletes);
+  // Counts no further than `limit`.
+  int64_t count(Retry retry, int64_t limit) const;
+  // The receiver must not call the store.
+  void each_locator(const TablePlan& plan, Retry retry,
+                    const std::function<void(const Locator&)>& receiver) const;
 
  private:
-  struct Known {
-    bool repaired;
-    bool key_refused;
-    bool claimed = false;
-  };
-
-  Query select(std::string_view tail) const;
-  void load(Query& query);
-  void load_all();
-  Known* find(const std::string& row_key);
+  Query query(const std::string& sql) const;
+  void learn_keys();
+  void claim(int64_t id) { claimed_[id / 64] |= uint64_t{1} << (id & 63); }
+  bool is_claimed(int64_t id) const;
 
   const Target& target_;
   std::string table_;
   std::optional<bool> had_entries_;
-  std::unordered_map<std::string, Known> known_;
-  bool knows_all_ = false;
-  int single_look_ups_ = 0;
+  // The hash of every entry's key, while they are few. It saves a long read most of its look-ups.
+  std::optional<std::unordered_set<uint64_t>> keys_;
+  bool has_asked_for_keys_ = false;
+  std::unordered_map<int64_t, uint64_t> claimed_;  // one bit for each id
+  bool has_archived_ = false;
 };
 
 }  // namespace pgsink

@@ -8,7 +8,6 @@
 #include "base/join.h"
 #include "base/quote.h"
 #include "sink/layout.h"
-#include "values/convert.h"
 
 namespace pgsink {
 namespace {
@@ -62,7 +61,7 @@ std::vector<uint32_t> TargetTable::type_oids() const {
 
 int64_t TargetTable::fingerprint() const {
   std::string facts = fmt::format(
-      "{} {} {} {} {} {} {} {} {}", kConversionVersion, relation_.storage, plan_.source.name,
+      "{} {} {} {} {} {} {} {} {}", conversion_rules(plan_), relation_.storage, plan_.source.name,
       plan_.source.autoincrement, plan_.source.key_is_rowid, class_name(plan_.table_class),
       static_cast<int>(plan_.deletes), plan_.cursor, join(plan_.filters, "\2", describe_filter));
   for (size_t i = 0; i < places_.size(); ++i) {

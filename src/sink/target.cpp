@@ -14,6 +14,9 @@ namespace {
 struct OwnColumn {
   std::string_view name;  // "{instance}" stands for <prefix>_instance
   std::string_view definition;
+  // The stored format that brought it. Only those of format 1 are needed for reading.
+  int since = 1;
+  std::string_view finish;  // runs once it has been added
 };
 
 // Each has a primary key, without which a publication of all tables would forbid its updates.
@@ -21,7 +24,7 @@ struct OwnTable {
   std::string_view suffix;
   std::vector<OwnColumn> columns;
   std::string_view key;
-  // Runs once the table has its columns, whether it is new or the Go pgsink made it.
+  // Runs once the table has the columns of format 1, whether it is new or the Go pgsink made it.
   std::string_view finish;
 };
 
@@ -66,7 +69,9 @@ const OwnTable kTables = {"_sync_state",
                            {"last_key", "bytea"},
                            {"next_slice", "bigint"},
                            {"sequence", "bigint"},
-                           {"anchors", "bytea"}},
+                           {"anchors", "bytea"},
+                           {"retry_mark", "bigint", 2},
+                           {"retried_at", "timestamptz", 2}},
                           "{instance}, table_name"};
 
 const OwnTable kDigests = {"_sync_digests",
@@ -91,7 +96,14 @@ const OwnTable kQuarantine = {
      {"quarantined_at", "timestamptz NOT NULL DEFAULT now()"},
      {"repaired", "boolean NOT NULL DEFAULT false"},
      {"key_refused", "boolean NOT NULL DEFAULT false"},
-     {"hex_columns", "jsonb NOT NULL DEFAULT '[]'"}},
+     {"hex_columns", "jsonb NOT NULL DEFAULT '[]'"},
+     {"retry", "text", 2,
+      "CREATE INDEX ON {table} ({instance}, table_name, retry) WHERE retry IS NOT NULL"},
+     {"source_key", "bytea", 2},
+     {"source_rowid", "bigint", 2,
+      "CREATE INDEX ON {table} ({instance}, table_name, source_rowid) WHERE source_rowid IS NOT "
+      "NULL"},
+     {"write_hash", "bigint", 2}},
     "id",
     // The Go pgsink adds an entry for a row on every pass; the newest one stands.
     "DELETE FROM {table} WHERE id IN (SELECT id FROM (SELECT id, row_number() OVER (PARTITION BY "
@@ -114,6 +126,10 @@ std::vector<OwnColumn> missing_columns(const OwnTable& own, const std::optional<
   return missing;
 }
 
+bool lacks_first_format(const std::vector<OwnColumn>& missing) {
+  return std::ranges::count(missing, 1, &OwnColumn::since) > 0;
+}
+
 void create_schema(const std::string& schema) {
   // CREATE SCHEMA IF NOT EXISTS would need the right to create one even when it exists.
   if (!Query("SELECT FROM pg_namespace WHERE nspname = $1").text(schema).finds_row()) {
@@ -129,12 +145,13 @@ void complete(const Target& target, const OwnTable& own, const std::string& name
   const std::string columns = join(missing, ", ", [&](const OwnColumn& column) {
     return fmt::format("{}{} {}", relation ? "ADD COLUMN " : "", column.name, column.definition);
   });
-  const std::string ddl =
+  std::string ddl =
       relation ? "ALTER TABLE {table} " + columns
                : fmt::format("CREATE TABLE {{table}} ({}, PRIMARY KEY ({}))", columns, own.key);
+  if (lacks_first_format(missing)) ddl += fmt::format("; {}", own.finish);
+  for (const OwnColumn& column : missing) ddl += fmt::format("; {}", column.finish);
   if (!relation) create_schema(settings.schema);
-  Query(fill_in(fmt::format("{}; {}", ddl, own.finish), qualified_name(settings.schema, name),
-                settings))
+  Query(fill_in(ddl, qualified_name(settings.schema, name), settings))
       .as(relation ? relation->role : store().session().user)
       .once()
       .run();
@@ -155,7 +172,9 @@ std::string name_of(const OwnTable& own, const Settings& settings) {
 Target::Target(const Server& server, Intent intent) : server_(server) {
   for (const auto& [member, own] : kOwnTables) {
     std::optional<Relation> relation = find(name_of(*own, settings()));
-    if (missing_columns(*own, relation, settings()).empty()) this->*member = std::move(relation);
+    const std::vector<OwnColumn> missing = missing_columns(*own, relation, settings());
+    is_complete_ &= missing.empty();
+    if (!lacks_first_format(missing)) this->*member = std::move(relation);
   }
   if (intent == Intent::Write) open_for_writing();
 }
@@ -168,8 +187,9 @@ void Target::open_for_writing() {
                 "Run it on the primary, in a read-write transaction.");
   }
   intent_ = Intent::Write;
+  if (std::exchange(is_complete_, true)) return;
   for (const auto& [member, own] : kOwnTables) {
-    if (this->*member) continue;
+    if (missing_columns(*own, this->*member, settings()).empty()) continue;
     lock_schema();
     complete(*this, *own, name_of(*own, settings()));
     this->*member = find(name_of(*own, settings()));

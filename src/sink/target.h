@@ -26,7 +26,8 @@ class Target {
   // Makes passes take turns at creating and claiming tables, until the transaction ends.
   void lock_schema() const;
 
-  // Each is absent unless it has all of its columns.
+  // Each is absent unless it has the columns of format 1. Opening it for writing adds the later
+  // ones.
   std::optional<Relation> sources;     // <prefix>_sync_source
   std::optional<Relation> tables;      // <prefix>_sync_state
   std::optional<Relation> digests;     // <prefix>_sync_digests
@@ -41,6 +42,7 @@ class Target {
  private:
   const Server& server_;
   Intent intent_ = Intent::Read;
+  bool is_complete_ = true;
 };
 
 }  // namespace pgsink

@@ -14,21 +14,10 @@ namespace pgsink {
 namespace {
 
 constexpr int kAttempts = 4;
-constexpr int kMostRetryRounds = 12;
 constexpr int64_t kRowsWorthTwoThreads = 5000;
 
 bool is_wanted(const PassRequest& request, const std::string& table) {
   return !request.tables || std::ranges::count(*request.tables, table) > 0;
-}
-
-// A row that a foreign key or unique index rejected may fit once the other rows are in.
-void retry_rejected_rows(std::deque<TablePass>& passes) {
-  bool progress = true;
-  for (int round = 0; progress && round < kMostRetryRounds; ++round) {
-    progress = false;
-    for (TablePass& table : passes) progress |= table.retry(false);
-  }
-  for (TablePass& table : passes) table.retry(true);
 }
 
 // A table that once marked its deletes still has the column, and a row that returns must lose its
@@ -182,7 +171,12 @@ PassResult SqliteSource::run(const Target& target, const TableStates& states,
     }
   }
   run_tables(context, states, passes);
-  retry_rejected_rows(passes);
+  if (!request.dry_run) {
+    std::vector<RetryTable> retries;
+    for (TablePass& table : passes) retries.push_back(table.for_retries());
+    rejected_.tables_to_retry(target);
+    rejected_.retry(target, retries);
+  }
   context.snapshot.require_intact();
   opened.snapshot.reset();
 

@@ -49,6 +49,7 @@ class SqliteSource : public Source {
   const Server& server_;
   std::shared_ptr<const SourceSchema> schema_;
   Plan plan_;
+  RejectedRows rejected_;
 
   // These hold only while no other session has run a pass.
   std::map<std::string, RowHashes> recent_rows_;

@@ -136,7 +136,6 @@ void TablePass::run(const Hints& hints) {
     const bool covered = selects && select(hints);
     if (full && trusted_ && covered) {
       compare_slice(state_.next_slice);
-      retry_refused_rows();
     } else if (hints.survey != nullptr && (covered || !selects)) {
       reconcile(*hints.survey);
     } else if (full || !covered) {
@@ -196,10 +195,7 @@ void TablePass::note_for_ledger(const RowFacts& facts, Applier::Round round) {
     const std::optional<uint64_t> hash = suspects_->hash_of(std::string(facts.key));
     outdates_block = facts.presence == Presence::Gone ? hash.has_value() : hash != facts.hash;
   }
-  // A refused key would be refused again, and any change to it shows in its block.
-  const bool worth_retrying =
-      facts.outcome == Outcome::Refused && !(facts.key_refused && facts.odd_key);
-  if (outdates_block || worth_retrying) recheck_.emplace(facts.key);
+  if (outdates_block) recheck_.emplace(facts.key);
 
   if (!waiting_) return;
   if (facts.unsettled) {
@@ -217,20 +213,22 @@ std::string TablePass::plain_key(std::span<const Datum> values) const {
   return key;
 }
 
-bool TablePass::retry(bool last_time) {
-  const int64_t written_before = applier_.tally.written;
-  if (const std::optional<Error> stuck = std::exchange(applier_.stuck_delete, {})) {
-    if (last_time) throw Error(*stuck);
-    remove_extra_rows(Applier::Round::Again);
-  }
-  if (applier_.retries.empty()) return applier_.tally.written > written_before;
-  // Rows that each wait for the next one all land when taken from the other end.
-  std::ranges::reverse(applier_.retries);
-  read({.locators = std::exchange(applier_.retries, {}),
-        .takes_odd_keys = true,
-        .describes_all = last_time},
-       Applier::Round::Again);
-  return applier_.tally.written > written_before;
+RetryTable TablePass::for_retries() {
+  if (swept_whole_) quarantine_.drop_unclaimed(table_);
+  return {
+      applier_, quarantine_,
+      [this](std::vector<Locator> rows, bool describes_all, const auto& consume) {
+        read_rows(
+            context_.snapshot, shape_,
+            {.locators = std::move(rows), .takes_odd_keys = true, .describes_all = describes_all},
+            [&](Batch& batch) {
+              consume(batch);
+              for (const RowFacts& facts : batch.facts) {
+                if (facts.disturbed && !trusted_) recheck_.emplace(facts.key);
+              }
+            });
+      },
+      [this] { remove_extra_rows(Round::Again); }};
 }
 
 void TablePass::store_ledger_lists() {
@@ -247,7 +245,6 @@ void TablePass::store_ledger_lists() {
 void TablePass::finish() {
   if (must_sweep_) return;  // left for a later piece
   store_ledger_lists();
-  if (swept_whole_) quarantine_.drop_unclaimed(plan_.deletes);
 
   const Tally& done = applier_.tally;
   state_.server = context_.target.server().name();

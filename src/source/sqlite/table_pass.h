@@ -8,6 +8,7 @@
 
 #include "sink/applier.h"
 #include "sink/ledger.h"
+#include "sink/rejected_rows.h"
 #include "sink/table_state.h"
 #include "source/request.h"
 #include "source/sqlite/lineage.h"
@@ -69,9 +70,7 @@ class TablePass {
   void guard_archive(Descent descent, const Lineage& lineage);
   void run(const Hints& hints);
 
-  // Tries the rows that the target rejected again. Returns whether one has landed.
-  // The last time, those that fail go to the quarantine.
-  bool retry(bool last_time);
+  RetryTable for_retries();
 
   // Stores the positions.
   void finish();
@@ -93,7 +92,6 @@ class TablePass {
   bool may_cut_blocks(const Hints& hints) const;
   void read_new_rows(bool cuts_blocks);
   void compare_slice(std::optional<int64_t> top);
-  void retry_refused_rows();
 
   void survey_now();
   void reconcile(const TableSurvey& survey);

@@ -152,18 +152,4 @@ void TablePass::compare_slice(std::optional<int64_t> top) {
   if (trusted_) state_.next_slice = below ? std::optional(below->rowid) : std::nullopt;
 }
 
-// A trusted table has no ledger to list them in, but its keys can be read back from their text.
-void TablePass::retry_refused_rows() {
-  std::set<std::string> keys;
-  for (const std::string& text : quarantine_.refused_keys()) {
-    const std::optional<int64_t> id = ascii::parse_number<int64_t>(text);
-    if (!id) continue;
-    std::string key;
-    append_key_part(key, RawValue::of_integer(*id));
-    keys.insert(key);
-  }
-  for (const Locator& already : applier_.retries) keys.erase(already.key);
-  read_keys({keys.begin(), keys.end()});
-}
-
 }  // namespace pgsink

@@ -48,7 +48,6 @@ void TablePass::reconcile(const TableSurvey& survey) {
   for (const auto& [key, hash] : survey.recheck()) suspects.add_listed(key, hash);
 
   std::erase_if(recheck_, [&](const std::string& key) { return suspects.contains(key); });
-  std::erase_if(applier_.retries, [&](const Locator& row) { return suspects.contains(row.key); });
   holds_watermark_ = false;
   suspects_ = &suspects;
   read({.locators = suspects.in_reading_order()});
