@@ -1,7 +1,7 @@
 .PHONY: dist deb test-packages
 
 DIST_NAME = pgsink-$(RELEASE)
-# Where the archive and the package go.
+# Where the archive and the packages go.
 PACKAGE_DIR ?= $(BUILD)
 
 # The PGXN archive: the last commit, without uncommitted changes.
@@ -13,8 +13,8 @@ DEB_ROOT = $(abspath $(BUILD))/deb/debian/tmp
 
 deb: all
 	rm -rf '$(BUILD)/deb'
-	umask 022 && $(MAKE) --no-print-directory install DESTDIR='$(DEB_ROOT)' CLI_DIR='$(bindir)'
-	packaging/build-deb.sh '$(DEB_ROOT)' $(MAJORVERSION) $(RELEASE) '$(bindir)' '$(PACKAGE_DIR)'
+	umask 022 && $(MAKE) --no-print-directory install DESTDIR='$(DEB_ROOT)' CLI_DIR=/usr/bin
+	packaging/build-deb.sh '$(DEB_ROOT)' $(MAJORVERSION) $(RELEASE) '$(PACKAGE_DIR)'
 
 # Also builds the archive and a clone from nothing, which takes too long for `make test`.
 test-packages:

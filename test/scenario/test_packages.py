@@ -26,12 +26,47 @@ def from_checkout(root, work):
     run("make", "-s", "install", f"DESTDIR={root}")
 
 
+def dpkg_install(root, *packages):
+    """Runs the packages' scripts too. The libraries that they depend on are the machine's."""
+    (root / "var/lib/dpkg").mkdir(parents=True, exist_ok=True)
+    run("env", f"PATH={os.environ['PATH']}:/usr/sbin:/sbin", "dpkg", f"--root={root}",
+        f"--log={root}.log", "--force-script-chrootless,depends,not-root", "--install", *packages)
+
+
+def package_of_release_1_0(work, name):
+    """It has that release's layout and scripts, with a stand-in for the command."""
+    tree = work / "old"
+    command = f"{installation.pg_config('bindir')}/pgsink"
+    files = {
+        "DEBIAN/control": f"Package: {name}\nVersion: 1.0.0\nArchitecture: all\n"
+                          "Maintainer: nobody\nDescription: old\n",
+        "DEBIAN/postinst":
+            f"#!/bin/sh\nupdate-alternatives --install /usr/bin/pgsink pgsink {command} 15\n",
+        command[1:]: "#!/bin/sh\n",
+        "usr/bin/another": ""}
+    for path, text in files.items():
+        (tree / path).parent.mkdir(parents=True, exist_ok=True)
+        (tree / path).write_text(text)
+        (tree / path).chmod(0o755)
+    run("dpkg-deb", "--build", tree, work / "old.deb")
+    return work / "old.deb"
+
+
 def from_deb(root, work):
     run("make", "-s", "deb", f"PACKAGE_DIR={work}")
-    (package,) = work.glob(f"postgresql-*-pgsink_{META['version']}_*.deb")
-    depends = run("dpkg-deb", "--field", package, "Depends")
-    assert all(name in depends for name in ("postgresql-", "libsqlite3", "libyaml-cpp", "libpq5"))
-    run("dpkg-deb", "--extract", package, root)
+    (command,) = work.glob(f"pgsink_{META['version']}_*.deb")
+    (extension,) = work.glob(f"postgresql-*-pgsink_{META['version']}_*.deb")
+    depends = run("dpkg-deb", "--field", command, "Depends")
+    assert "libpq5" in depends and "postgresql" not in depends
+    depends = run("dpkg-deb", "--field", extension, "Depends")
+    assert all(name in depends for name in ("postgresql-", "pgsink (>=", "libsqlite3", "libpq5"))
+
+    dpkg_install(root, package_of_release_1_0(work, extension.name.split("_")[0]))
+    assert (root / "usr/bin/pgsink").is_symlink()
+    dpkg_install(root, command, extension)
+    assert not (root / "usr/bin/pgsink").is_symlink()
+    assert not list(root.glob("**/alternatives/pgsink"))
+    assert "/usr/bin/pgsink sync" in (root / "lib/systemd/system/pgsink@.service").read_text()
 
 
 def build_and_install(tree, root):
