@@ -21,6 +21,8 @@ std::vector<uint32_t> adapt_batch(const TargetTable& table, Batch& batch) {
   std::stable_partition(columns.begin(), columns.end(),
                         [&](size_t column) { return is_key(plan, column); });
 
+  table.relation().as_role([&] { store().expect_adapting(table, batch.rows); });
+
   size_t row = 0;
   size_t at_column = 0;
   const auto adapt_rest = [&] {

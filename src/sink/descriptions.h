@@ -16,6 +16,7 @@ typedef struct PgsinkSession {
   bool read_only;
   bool has_lz4;
   bool preloaded;
+  bool is_remote;  // each statement that is waited for costs a round trip
 } PgsinkSession;
 
 typedef struct PgsinkType {

@@ -56,8 +56,8 @@ Query& Query::once() {
   return *this;
 }
 
-uint64_t Query::run(const Receiver& receiver) {
-  const SqlStatement statement = {
+SqlStatement Query::statement() const {
+  return {
       .sql = sql_,
       .parameters = {static_cast<int>(types_.size()), types_.data(), values_.data(),
                      reinterpret_cast<const bool*>(nulls_.data()), 1},
@@ -65,10 +65,21 @@ uint64_t Query::run(const Receiver& receiver) {
       .server_encoding = server_encoding_,
       .keep_plan = keep_plan_,
   };
-  if (!role_ || *role_ == store().session().user) return store().run(statement, receiver);
+}
+
+template <typename Call>
+void Query::as_its_role(const Call& call) const {
+  !role_ || *role_ == store().session().user ? call() : store().as_role(*role_, call);
+}
+
+uint64_t Query::run(const Receiver& receiver) {
   uint64_t count = 0;
-  store().as_role(*role_, [&] { count = store().run(statement, receiver); });
+  as_its_role([&] { count = store().run(statement(), receiver); });
   return count;
+}
+
+void Query::send(Receiver receiver, Store::Counted counted) {
+  as_its_role([&] { store().send(statement(), std::move(receiver), std::move(counted)); });
 }
 
 }  // namespace pgsink

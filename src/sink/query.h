@@ -42,8 +42,13 @@ class Query {
   bool finds_row() {
     return run([](RowView) {}) > 0;
   }
+  // The same without waiting for the answer; see Store::send().
+  void send(Receiver receiver = {}, Store::Counted counted = {});
 
  private:
+  SqlStatement statement() const;
+  template <typename Call>
+  void as_its_role(const Call& call) const;
   Query& varlena(Oid type, std::string_view payload);
 
   std::string sql_;

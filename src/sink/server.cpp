@@ -8,12 +8,36 @@
 #include "sink/query.h"
 
 namespace pgsink {
+namespace {
+
+std::optional<Server> own_server;
+
+void add_own_server(std::vector<Server>& servers) {
+  Server own = *own_server;
+  own.owner = store().session().user;
+  const auto place = std::ranges::lower_bound(servers, own.name(), {}, &Server::name);
+  if (place == servers.end() || place->name() != own.name()) {
+    servers.insert(place, std::move(own));
+  } else {
+    own.version = place->version;
+    *place = std::move(own);
+  }
+}
+
+}  // namespace
+
+void use_own_server(std::string name, Options options) {
+  Settings settings = read_settings(name, options);
+  own_server = {.oid = kOwnServer, .options = std::move(options), .settings = std::move(settings)};
+}
 
 bool Server::sets(std::string_view option) const {
   return std::ranges::any_of(options, [&](const auto& pair) { return pair.first == option; });
 }
 
-std::string Server::identity() const { return identity_of(oid); }
+std::string Server::identity() const {
+  return oid == kOwnServer ? "command/" + name() : identity_of(oid);
+}
 
 std::string identity_of(Oid oid) {
   const PgsinkSession session = store().session();
@@ -70,6 +94,7 @@ std::vector<Server> all_servers() {
   for (size_t i = 0; i < servers.size(); ++i) {
     servers[i].settings = read_settings(names[i], servers[i].options);
   }
+  if (own_server) add_own_server(servers);
   return servers;
 }
 

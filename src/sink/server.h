@@ -43,6 +43,11 @@ struct Server {
 
 std::string identity_of(Oid oid);
 
+// The command's server, which is in no catalog and belongs to whoever is connected. From this call
+// on, it stands among all_servers() in place of any foreign server of its name.
+inline constexpr Oid kOwnServer = 1;
+void use_own_server(std::string name, Options options);
+
 void require_not_cut_over(const Server& server);
 
 // All of this database, in name order.

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "base/error.h"
 #include "rows/rows.h"
@@ -47,6 +48,8 @@ class Store {
  public:
   // The row lasts until the receiver returns. The receiver must not call the store.
   using Receiver = std::function<void(RowView)>;
+  // Takes what run() would have returned. It may throw, and must not call the store.
+  using Counted = std::function<void(uint64_t)>;
 
   virtual ~Store() = default;
 
@@ -56,6 +59,12 @@ class Store {
 
   // Returns the number of rows that it wrote, or that it passed to the receiver.
   virtual uint64_t run(const SqlStatement& statement, const Receiver& receiver) = 0;
+  // Runs the statement in its turn, but need not wait for it, which saves a remote store a round
+  // trip. Its rows, its count or its error then arrive during a later call, at the latest when the
+  // enclosing (sub)transaction ends. Without a receiver and a count it can travel with the COMMIT.
+  virtual void send(const SqlStatement& statement, Receiver receiver, Counted counted);
+  // Returns once all that was sent has been answered.
+  virtual void await_sent() {}
 
   // Locks it until the transaction ends. The description lasts until the next call to the store.
   virtual PgsinkRelation describe_relation(const std::string& schema, const std::string& name,
@@ -69,6 +78,8 @@ class Store {
   // Makes a value of `type` from UTF-8 text, or else from a value of its base type. The result
   // lasts until the next call to the store.
   virtual Datum adapt(const PgsinkType& type, bool from_text, Datum value, bool is_null) = 0;
+  // Says which values adapt() is about to get, so that a remote store can ask about all at once.
+  virtual void expect_adapting(const TargetTable& /*table*/, const Rows& /*rows*/) {}
 
   // If the body throws, its work is undone before the exception goes on.
   virtual void subtransaction(const Body& body) = 0;
@@ -91,7 +102,8 @@ class Store {
   virtual void on_abort(Body undo) = 0;
 
   virtual void log(const std::string& message) = 0;
-  virtual void notice(const std::string& message) = 0;
+  // A client tells one kind of notice from another by its SQLSTATE.
+  virtual void notice(const std::string& message, std::string_view code = "00000") = 0;
   virtual void warn(const Error& warning) = 0;
   virtual void show_progress(Oid server, const std::string& table, int64_t done,
                              std::optional<int64_t> estimated) = 0;
@@ -102,5 +114,14 @@ class Store {
 // A process writes to one target, so it has one store. It names it as it starts.
 void use_store(Store& chosen);
 Store& store();
+
+// Gives the calling thread a store of its own, for as long as this lives.
+class ThreadStore {
+ public:
+  explicit ThreadStore(Store& chosen);
+  ~ThreadStore();
+  ThreadStore(const ThreadStore&) = delete;
+  ThreadStore& operator=(const ThreadStore&) = delete;
+};
 
 }  // namespace pgsink

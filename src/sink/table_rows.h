@@ -43,10 +43,14 @@ class TableRows {
   virtual void look_up(const Rows& rows, Picks picks, const Found& receiver,
                        bool are_neighbours) const = 0;
 
+  // Says that look_up() may soon be asked for these rows. A remote store asks now, without waiting.
+  virtual void expect_look_up(const Rows& /*rows*/, Picks /*picks*/) {}
+
   virtual void insert(const Rows& rows, Picks picks) = 0;
 
   // Updates and deletes rows by key, in order. Rows that hold only a key are given the instance.
-  // Only a direct table takes an update without `kept`.
+  // Only a direct table in the server takes an update without `kept`. A store that does not wait
+  // for its writes counts none as unfound, and throws later where one was.
   virtual PgsinkChanged change(Rows& rows, std::span<const PgsinkChange> changes) = 0;
 
   // Returns null if the table needs insert(). `keys_ascend` promises that of a table keyed by one
@@ -54,6 +58,7 @@ class TableRows {
   virtual std::unique_ptr<FirstLoad> begin_load(bool keys_ascend) = 0;
 };
 
+Error missed_write(const std::string& table);
 // Throws if a trigger, rule or policy has kept a write from `missed` rows.
 void require_all_written(const TargetTable& table, uint64_t missed);
 

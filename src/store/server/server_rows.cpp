@@ -1,13 +1,9 @@
 #include "store/server/server_rows.h"
 
-#include <fmt/core.h>
-
-#include "base/join.h"
-#include "base/quote.h"
 #include "plan/plan_lookup.h"
+#include "sink/sql_rows.h"
 #include "store/server/boundary.h"
 #include "store/server/column_numbers.h"
-#include "store/server/look_up.h"
 #include "store/server/server_load.h"
 #include "store/server/shim/change.h"
 #include "store/server/shim/load.h"
@@ -24,22 +20,9 @@ bool fill_many_pages(const Rows& rows, Picks picks) {
          (rows.arena.used() / rows.size() + kRowHeaderBytes) * picks.size() >= kManyPagesBytes;
 }
 
-class ServerRows : public TableRows {
+class DirectRows : public SqlRows {
  public:
-  explicit ServerRows(TargetTable& target) : table(target) {}
-
-  void look_up(const Rows& rows, Picks picks, const Found& receiver,
-               bool are_neighbours) const override {
-    look_up_rows(table, rows, picks, receiver, are_neighbours);
-  }
-
- protected:
-  TargetTable& table;
-};
-
-class DirectRows : public ServerRows {
- public:
-  using ServerRows::ServerRows;
+  using SqlRows::SqlRows;
 
   void insert(const Rows& rows, Picks picks) override {
     if (picks.empty()) return;
@@ -73,62 +56,6 @@ class DirectRows : public ServerRows {
 
   std::unique_ptr<FirstLoad> begin_load(bool keys_ascend) override {
     return begin_server_load(table, keys_ascend);
-  }
-};
-
-class SqlRows : public ServerRows {
- public:
-  using ServerRows::ServerRows;
-
-  void insert(const Rows& rows, Picks picks) override {
-    if (picks.empty()) return;
-    const std::string names = join(table.plan().columns, ", ", [](const ColumnPlan& column) {
-      return quote_name(column.name);
-    });
-    const uint64_t inserted =
-        table.relation()
-            .query(
-                fmt::format("INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE SELECT * FROM pgsink_rows",
-                            table.relation().name, names))
-            .in_server_encoding()
-            .rows(rows.only(picks))
-            .run();
-    require_all_written(table, picks.size() - std::min<uint64_t>(inserted, picks.size()));
-  }
-
-  PgsinkChanged change(Rows& rows, std::span<const PgsinkChange> changes) override {
-    PgsinkChanged changed{};
-    for (const PgsinkChange& change : changes) {
-      ++(statement_for(rows[change.row], change).run() > 0 ? changed.written : changed.unfound);
-    }
-    return changed;
-  }
-
-  std::unique_ptr<FirstLoad> begin_load(bool /*keys_ascend*/) override { return nullptr; }
-
- private:
-  // The key is bound from $2 on, and the new values after it.
-  Query statement_for(RowView row, const PgsinkChange& change) const {
-    std::vector<size_t> bound = table.plan().key;
-    const size_t key_parts = bound.size();
-    for (size_t column = 0; !change.removes && column < table.plan().columns.size(); ++column) {
-      if (!change.kept[column]) bound.push_back(column);
-    }
-    size_t parameter = 1;
-    const auto equals = [&](size_t column) {
-      return fmt::format("{} = ${}", table.quoted(column), ++parameter);
-    };
-    const std::string same_key = join(table.plan().key, " AND ", equals);
-    const std::string& name = table.relation().name;
-    Query statement = table.query(
-        change.removes
-            ? fmt::format("DELETE FROM {} WHERE {} AND", name, same_key)
-            : fmt::format("UPDATE {} SET {} WHERE {} AND", name,
-                          join(std::span(bound).subspan(key_parts), ", ", equals), same_key));
-    for (const size_t column : bound) {
-      statement.datum(table.type(column).oid(), row.values[column], row.nulls[column]);
-    }
-    return statement;
   }
 };
 

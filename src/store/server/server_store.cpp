@@ -168,8 +168,8 @@ class ServerStore : public Store {
     report(PGSINK_LOG, {.message = message.c_str()});
   }
 
-  void notice(const std::string& message) override {
-    report(PGSINK_NOTICE, {.message = message.c_str()});
+  void notice(const std::string& message, std::string_view code) override {
+    report(PGSINK_NOTICE, {.sqlstate = std::string(code).c_str(), .message = message.c_str()});
   }
 
   void warn(const Error& warning) override {

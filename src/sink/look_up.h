@@ -8,4 +8,11 @@ namespace pgsink {
 void look_up_rows(const TargetTable& table, const Rows& rows, Picks picks,
                   const TableRows::Found& receiver, bool are_neighbours);
 
+// Asks for each row by its key, and does not wait; see Store::send().
+void send_look_up(const TargetTable& table, const Rows& rows, Picks picks,
+                  TableRows::Found receiver);
+
+// The plan's columns, quoted and separated by commas.
+std::string column_list(const TablePlan& plan);
+
 }  // namespace pgsink

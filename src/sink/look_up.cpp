@@ -1,4 +1,4 @@
-#include "store/server/look_up.h"
+#include "sink/look_up.h"
 
 #include <fmt/core.h>
 
@@ -15,12 +15,8 @@ constexpr size_t kFewRows = 64;
 // A range also returns archived rows that lie between the keys, so it must be mostly wanted.
 constexpr uint64_t kWidestRangePerRow = 4;
 
-void require_types(RowView stored, const Rows& rows) {
-  if (!std::equal(rows.types().begin(), rows.types().end(), stored.types)) RowView::throw_retyped();
-}
-
-std::string column_list(const TablePlan& plan) {
-  return join(plan.columns, ", ", [](const ColumnPlan& column) { return quote_name(column.name); });
+void require_types(RowView stored, const std::vector<uint32_t>& types) {
+  if (!std::equal(types.begin(), types.end(), stored.types)) RowView::throw_retyped();
 }
 
 // Tells which picked row has a stored row's key: most often, the one after the last.
@@ -79,7 +75,7 @@ std::vector<uint32_t> look_up_between(const TargetTable& table, const Rows& rows
       .datum(table.type(key).oid(), rows[picks.back()].values[key])
       .integer(static_cast<int64_t>(picks.size() + picks.size() / 4))
       .run([&](RowView row) {
-        require_types(row, rows);
+        require_types(row, rows.types());
         const uint32_t* pick = finder.find(row);
         if (pick == nullptr) return;
         found[*pick] = true;
@@ -89,35 +85,6 @@ std::vector<uint32_t> look_up_between(const TargetTable& table, const Rows& rows
   std::ranges::copy_if(picks, std::back_inserter(elsewhere),
                        [&](uint32_t pick) { return !found[pick]; });
   return elsewhere;
-}
-
-void look_up_each(const TargetTable& table, const Rows& rows, Picks picks,
-                  const TableRows::Found& receiver) {
-  std::vector<uint32_t> types = {type_oid(Type::Int8)};
-  std::string same_key;
-  for (const size_t column : table.plan().key) {
-    same_key += fmt::format("t.{} = k.c{} AND ", table.quoted(column), types.size());
-    types.push_back(table.type(column).oid());
-  }
-  Rows keys(types);
-  for (const uint32_t pick : picks) {
-    const size_t row = keys.add();
-    keys.set(row, 0, pick);
-    for (size_t part = 0; part < table.plan().key.size(); ++part) {
-      keys.set(row, part + 1, rows[pick].values[table.plan().key[part]]);
-    }
-  }
-  // OFFSET 0 fixes the join order, whatever the statistics say.
-  table
-      .query(fmt::format(
-                 "SELECT found.*, k.c0 FROM pgsink_rows k, LATERAL (SELECT {} FROM {} t WHERE {}",
-                 column_list(table.plan()), table.relation().name, same_key),
-             "OFFSET 0) found")
-      .rows(keys.all())
-      .run([&](RowView row) {
-        require_types(row, rows);
-        receiver(static_cast<uint32_t>(row.integer(rows.width())), row);
-      });
 }
 
 // One index scan serves a run of ascending integer keys.
@@ -141,7 +108,7 @@ bool look_up_range(const TargetTable& table, const Rows& rows, Picks picks,
       .integer(low)
       .integer(high)
       .run([&](RowView row) {
-        require_types(row, rows);
+        require_types(row, rows.types());
         while (key_of(*next) < row.integer(key)) ++next;
         if (key_of(*next) == row.integer(key)) receiver(*next, row);
       });
@@ -149,6 +116,39 @@ bool look_up_range(const TargetTable& table, const Rows& rows, Picks picks,
 }
 
 }  // namespace
+
+std::string column_list(const TablePlan& plan) {
+  return join(plan.columns, ", ", [](const ColumnPlan& column) { return quote_name(column.name); });
+}
+
+void send_look_up(const TargetTable& table, const Rows& rows, Picks picks,
+                  TableRows::Found receiver) {
+  std::vector<uint32_t> types = {type_oid(Type::Int8)};
+  std::string same_key;
+  for (const size_t column : table.plan().key) {
+    same_key += fmt::format("t.{} = k.c{} AND ", table.quoted(column), types.size());
+    types.push_back(table.type(column).oid());
+  }
+  Rows keys(types);
+  for (const uint32_t pick : picks) {
+    const size_t row = keys.add();
+    keys.set(row, 0, pick);
+    for (size_t part = 0; part < table.plan().key.size(); ++part) {
+      keys.set(row, part + 1, rows[pick].values[table.plan().key[part]]);
+    }
+  }
+  // OFFSET 0 fixes the join order, whatever the statistics say.
+  table
+      .query(fmt::format(
+                 "SELECT found.*, k.c0 FROM pgsink_rows k, LATERAL (SELECT {} FROM {} t WHERE {}",
+                 column_list(table.plan()), table.relation().name, same_key),
+             "OFFSET 0) found")
+      .rows(keys.all())
+      .send([wanted = rows.types(), found = std::move(receiver)](RowView row) {
+        require_types(row, wanted);
+        found(static_cast<uint32_t>(row.integer(wanted.size())), row);
+      });
+}
 
 void look_up_rows(const TargetTable& table, const Rows& rows, Picks picks,
                   const TableRows::Found& receiver, bool are_neighbours) {
@@ -158,7 +158,8 @@ void look_up_rows(const TargetTable& table, const Rows& rows, Picks picks,
     picks = elsewhere;
   }
   if (picks.empty() || look_up_range(table, rows, picks, receiver)) return;
-  look_up_each(table, rows, picks, receiver);
+  send_look_up(table, rows, picks, receiver);
+  store().await_sent();
 }
 
 }  // namespace pgsink
