@@ -57,6 +57,12 @@ $(BUILD)/%.o: %.cpp
 	@mkdir -p $(@D)
 	$(CXX) $(CORE_FLAGS) $(OPTIMIZE) -MMD -MP -c $< -o $@
 
+# The reports' SQL is compiled in as a string literal.
+$(BUILD)/%.sql.inc: %.sql
+	@mkdir -p $(@D) && { echo 'R"sql('; cat $<; echo ')sql"'; } >$@
+$(BUILD)/src/run/reports.%: CORE_FLAGS += -I$(BUILD)
+$(BUILD)/src/run/reports.o $(BUILD)/src/run/reports.cpp.tidy: $(BUILD)/src/run/reports.sql.inc
+
 # Programs link the core as an archive, which leaves out the parts that need a server.
 $(BUILD)/libpgsink.a: $(CORE_OBJS)
 	rm -f $@ && ar rcs $@ $^

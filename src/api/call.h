@@ -46,9 +46,13 @@ inline Cell unless_empty(const std::string& text) { return text.empty() ? Cell()
 
 using Function = void(const Arguments&, Result&);
 
-Function backfill, configure, cutover, doctor, migrate, reload, stop, sync, verify;  // passes.cpp
-Function warn_of_dropped;                                                            // dropping.cpp
-Function follow, pause, run;                                      // following.cpp
-Function metrics, progress_rows, status_rows, table_status_rows;  // watching.cpp
+// passes.cpp
+Function backfill, configure, cutover, doctor, migrate, reload, reports, stop, sync, verify;
+// dropping.cpp
+Function warn_of_dropped;
+// following.cpp
+Function follow, pause, run;
+// watching.cpp
+Function history_rows, metrics, progress_rows, status_rows, table_status_rows;
 
 }  // namespace pgsink::api

@@ -10,6 +10,7 @@
 #include "run/failures.h"
 #include "run/pass.h"
 #include "run/pass_log.h"
+#include "run/reports.h"
 #include "sink/migration.h"
 #include "values/text.h"
 
@@ -120,6 +121,12 @@ void cutover(const Arguments& arguments, Result& result) {
   for (const auto& step : pgsink::cutover::run(arguments.server(), arguments.flag(1))) {
     result.add(
         {unless_empty(step.table), step.by_hand ? "by_hand" : "apply", repair_text(step.detail)});
+  }
+}
+
+void reports(const Arguments& arguments, Result& result) {
+  for (const std::string& view : install_reports(arguments.server(), arguments.text(1))) {
+    result.add({view});
   }
 }
 

@@ -34,6 +34,16 @@ void status_rows(const Arguments& /*arguments*/, Result& result) {
   }
 }
 
+void history_rows(const Arguments& /*arguments*/, Result& result) {
+  for (const Server& server : visible_servers()) {
+    for (const HistoryEntry& entry : recent_passes(server)) {
+      result.add({server.name(), entry.instance, time(entry.started_at),
+                  duration(entry.microseconds), number(entry.passes), number(entry.rows_changed),
+                  unless_empty(entry.error)});
+    }
+  }
+}
+
 void table_status_rows(const Arguments& /*arguments*/, Result& result) {
   for (const Server& server : visible_servers()) {
     for (const TableStatus& table : read_status(server, true).tables) {

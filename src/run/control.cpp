@@ -85,7 +85,7 @@ void stop_following(const Server& server) {
     const Target target(server, Intent::Write);
     SourceState state = lock_source_state(target);
     state.followed_by.clear();
-    take_failures(server, state);
+    take_failures(target, state);
     if (state.halt == Halt::None) state.last_error.clear();
     write_source_state(target, state);
     runtime().wake_followers_at_commit();

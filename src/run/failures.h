@@ -8,15 +8,19 @@
 namespace pgsink {
 
 // It needs no transaction, and works in one that has failed.
-void note_failure(const Server& server, const Error& error, bool needs_reload);
+void note_failure(const Server& server, const Error& error, bool needs_reload,
+                  std::optional<Instant> started_at = {});
 
 // Runs the body, and notes its failure before that goes on.
 void noting_failure(const Server& server, const Body& body);
 
+HistoryEntry history_entry(const Failure& failure);
+
 // Makes the state say what it does not know of the failure yet.
 void add_failure(const Failure& failure, SourceState& state);
 
-// The same with the server's noted failures, for a caller that holds the state and will write it.
-void take_failures(const Server& server, SourceState& state);
+// The same with the server's noted failures, which it also adds to the history. The caller holds
+// the state, and will write it.
+void take_failures(const Target& target, SourceState& state);
 
 }  // namespace pgsink

@@ -69,6 +69,7 @@ class FollowedServer : public Followed {
 
   std::optional<PassResult> pass(PassRequest request, bool with_subtransactions) override {
     if (caller_) request.tables = caller_->tables;
+    pass_started_at_ = current_instant();
     show(true, request.depth >= Depth::Full ? "full pass" : "quick pass");
     std::optional<PassResult> result;
     runtime().transaction([&] {
@@ -85,9 +86,10 @@ class FollowedServer : public Followed {
         if (leave_if_paused(state)) return;
         store().set("lock_timeout", kLockPatience);
         const SkippedSubtransactions skipped(!with_subtransactions);
-        result = run_pass(target, state, *source_, request);
+        result = run_pass(target, state, *source_, request, RunBy::Follower);
       });
     });
+    pass_started_at_.reset();
     if (result) report(*result);
     return result;
   }
@@ -118,7 +120,8 @@ class FollowedServer : public Followed {
     checked_version_.reset();
     const std::string who =
         caller_ || !server_ ? "" : fmt::format("pgsink server \"{}\": ", server_->name());
-    if (server_) note_failure(*server_, error, needs_reload);
+    if (server_) note_failure(*server_, error, needs_reload, pass_started_at_);
+    pass_started_at_.reset();
     try {
       store().warn({error.sqlstate, fmt::format("{}pass failed: {}", who, error.message),
                     error.hint, error.detail});
@@ -213,7 +216,7 @@ class FollowedServer : public Followed {
     if (!caller_ && !read_source_state(target)) return;
     target.open_for_writing();
     SourceState state = lock_source_state(target);
-    take_failures(*server_, state);
+    take_failures(target, state);
     write_source_state(target, state);
   }
 
@@ -248,6 +251,7 @@ class FollowedServer : public Followed {
   std::unique_ptr<Source> source_;
   std::unique_ptr<Pacer> pacer_;
   std::optional<uint64_t> checked_version_;  // of the catalogs, when the server was last read
+  std::optional<Instant> pass_started_at_;
   PassTotals totals_;
   bool is_gone_ = false;
 };

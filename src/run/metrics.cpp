@@ -30,11 +30,13 @@ class Exposition {
  public:
   explicit Exposition(const std::vector<ServerStatus>& servers) : servers_(servers) {}
 
+  // A server whose value is empty gets no sample.
   void per_server(std::string_view name, std::string_view help,
                   const std::function<std::string(const ServerStatus&)>& value) {
     std::string samples;
     for (const ServerStatus& server : servers_) {
-      samples += fmt::format("{}{{{}}} {}\n", name, labels(server), value(server));
+      const std::string sample = value(server);
+      if (!sample.empty()) samples += fmt::format("{}{{{}}} {}\n", name, labels(server), sample);
     }
     add(name, help, samples);
   }
@@ -108,6 +110,11 @@ std::string render_metrics(const std::vector<ServerStatus>& servers, Instant now
                  "Time since the last successful pass; -1 before one.", [&](const auto& server) {
                    return server.source.last_pass_at ? seconds(now - *server.source.last_pass_at)
                                                      : "-1";
+                 });
+  out.per_server("pgsink_retained_wal_bytes", "WAL that the slot retains on a PostgreSQL source.",
+                 [](const auto& server) {
+                   const std::optional<int64_t>& bytes = server.source.retained_wal_bytes;
+                   return bytes ? std::to_string(*bytes) : "";
                  });
   table_counter("pgsink_table_rows_written_total",
                 "Rows of the table inserted, updated or deleted.", &TableStatus::rows_written);

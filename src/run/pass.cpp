@@ -32,8 +32,8 @@ class OnlyPass {
 };
 
 void record(const Target& target, SourceState& state, const PassRequest& request,
-            const PassResult& result, Instant started) {
-  take_failures(target.server(), state);
+            const PassResult& result, Instant started, RunBy run_by) {
+  take_failures(target, state);
   state.halt = Halt::None;
   state.last_error = result.waiting_for;
   const Instant current_at = result.current_at.value_or(result.unfinished ? 0 : started);
@@ -44,6 +44,9 @@ void record(const Target& target, SourceState& state, const PassRequest& request
   state.passes_total += 1;
   state.rows_written_total += state.last_pass_rows;
   state.rows_quarantined_total += result.total(&Tally::quarantined);
+  const HistoryEntry entry{started, state.last_pass_microseconds, 1, state.last_pass_rows};
+  run_by == RunBy::Call ? add_to_history(target, entry)
+                        : add_to_minute(target, state.minute, entry);
   write_source_state(target, state);
 }
 
@@ -58,7 +61,7 @@ void require_not_stopped(const Server& server, const SourceState& state) {
 }
 
 PassResult run_pass(const Target& target, SourceState& state, Source& source,
-                    const PassRequest& request) {
+                    const PassRequest& request, RunBy run_by) {
   const OnlyPass only;
   if (!request.dry_run) require_not_stopped(target.server(), state);
   const Instant started = current_instant();
@@ -68,7 +71,7 @@ PassResult run_pass(const Target& target, SourceState& state, Source& source,
   }
   PassResult result = source.pass(target, state, request);
   result.elapsed = std::chrono::duration_cast<std::chrono::microseconds>(Clock::now() - start);
-  if (!request.dry_run) record(target, state, request, result, started);
+  if (!request.dry_run) record(target, state, request, result, started, run_by);
   return result;
 }
 

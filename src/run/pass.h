@@ -7,12 +7,15 @@
 
 namespace pgsink {
 
+// The history has each call, but only the sum of a follower's passes in each minute.
+enum class RunBy { Call, Follower };
+
 // One pass in the current transaction, as the server's owner, with its record in the status.
 PassResult run_pass(const Server& server, Source& source, const PassRequest& request);
 
 // The same for a caller that is the owner already, and holds `state`.
 PassResult run_pass(const Target& target, SourceState& state, Source& source,
-                    const PassRequest& request);
+                    const PassRequest& request, RunBy run_by = RunBy::Call);
 
 // Accepts the source as it is now. `archive_as` first moves the rows so far to that instance.
 PassResult reload(const Server& server, const std::optional<std::string>& archive_as,

@@ -44,6 +44,27 @@ std::string_view state_of(const SourceState& source, bool followed, bool has_fol
   return has_follower ? "following" : "idle";
 }
 
+// Returns the failures that were unstored while `read` ran. A pass that commits meanwhile moves
+// them to the target, where `read` may or may not have seen them.
+std::vector<Failure> with_unstored_failures(const Server& server, const Body& read) {
+  for (;;) {
+    std::vector<Failure> failures = shared_status().unstored_failures(server.oid);
+    read();
+    if (failures == shared_status().unstored_failures(server.oid)) return failures;
+  }
+}
+
+// Returns why the target could not be read, if so.
+std::string read_target(const Server& server, const std::function<void(const Target&)>& read) {
+  try {
+    store().subtransaction([&] { server.as_owner([&] { read(Target(server, Intent::Read)); }); });
+  } catch (const Error& error) {
+    if (error.sqlstate == sqlstate::kQueryCanceled) throw;
+    return error.message;
+  }
+  return "";
+}
+
 }  // namespace
 
 std::vector<Server> visible_servers() {
@@ -59,26 +80,19 @@ std::vector<Server> visible_servers() {
 
 ServerStatus read_status(const Server& server, bool with_tables) {
   ServerStatus status{server.name(), server.settings.instance};
-  const auto read = [&] {
-    const Target target(server, Intent::Read);
-    // A pass that commits between these two reads moves failures from the one to the other.
-    std::optional<Failure> failure;
-    do {
-      failure = shared_status().last_failure(server.oid);
+  std::string problem;
+  const std::vector<Failure> failures = with_unstored_failures(server, [&] {
+    problem = read_target(server, [&](const Target& target) {
       status.source = read_source_state(target).value_or(SourceState());
-    } while (failure != shared_status().last_failure(server.oid));
-    if (failure) {
-      add_failure(*failure, status.source);
-      status.last_error_at = failure->at;
-    }
-    if (with_tables) status.tables = read_tables(target);
-  };
-  try {
-    store().subtransaction([&] { server.as_owner(read); });
-  } catch (const Error& error) {
-    if (error.sqlstate == sqlstate::kQueryCanceled) throw;
-    status.source.last_error = error.message;
+      status.last_error_at = read_last_error_at(target);
+      if (with_tables) status.tables = read_tables(target);
+    });
+  });
+  for (const Failure& failure : failures) {
+    add_failure(failure, status.source);
+    status.last_error_at = failure.at;
   }
+  if (!problem.empty()) status.source.last_error = problem;
   if (server.is_cut_over()) status.source = {.halt = Halt::Stopped};
   status.current_at = status.source.last_pass_at;
 
@@ -92,6 +106,20 @@ ServerStatus read_status(const Server& server, bool with_tables) {
   }
   status.state = state_of(status.source, followed, status.pid.has_value());
   return status;
+}
+
+std::vector<HistoryEntry> recent_passes(const Server& server) {
+  std::vector<HistoryEntry> entries;
+  const std::vector<Failure> failures = with_unstored_failures(server, [&] {
+    read_target(server, [&](const Target& target) { entries = read_history(target); });
+  });
+  for (const Failure& failure : failures) {
+    // A pass forgets the failures that it has stored just after its commit.
+    if (std::ranges::count(entries, failure.started_at, &HistoryEntry::started_at) > 0) continue;
+    entries.emplace_back(history_entry(failure)).instance = server.settings.instance;
+  }
+  std::ranges::stable_sort(entries, {}, &HistoryEntry::started_at);
+  return entries;
 }
 
 }  // namespace pgsink

@@ -37,4 +37,7 @@ std::vector<Server> visible_servers();
 // Waits for no pass. A target that cannot be read shows as the last error.
 ServerStatus read_status(const Server& server, bool with_tables);
 
+// The history, with the failures that it does not have yet. The oldest comes first.
+std::vector<HistoryEntry> recent_passes(const Server& server);
+
 }  // namespace pgsink

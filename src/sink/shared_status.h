@@ -25,12 +25,13 @@ struct Progress {
   std::optional<int64_t> rows_estimated;
 };
 
-// A server's latest failed pass.
+// A failed pass that the target has no record of yet.
 struct Failure {
+  Instant started_at = 0;
   Instant at = 0;
-  int64_t unstored = 0;  // failures up to this one that the server's state row does not count yet
-  bool needs_reload = false;
   std::string message;
+  bool needs_reload = false;
+  int64_t count = 1;  // more where it also stands for earlier ones, for which there was no room
 
   bool operator==(const Failure&) const = default;
 };
@@ -52,10 +53,11 @@ class SharedStatus {
   virtual void show_current(Instant instant) noexcept = 0;
   virtual void clear_following() noexcept = 0;
 
-  virtual void add_failure(Oid server, const std::string& message, bool needs_reload) noexcept = 0;
-  virtual std::optional<Failure> last_failure(Oid server) = 0;
-  // The present transaction has added so many failures to the server's state row. Other sessions
-  // see them as unstored until it commits.
+  virtual void add_failure(Oid server, const Failure& failure) noexcept = 0;
+  // The oldest comes first.
+  virtual std::vector<Failure> unstored_failures(Oid server) = 0;
+  // The present transaction has stored the oldest failures, whose counts add up to `count`. Other
+  // sessions see them as unstored until it commits.
   virtual void mark_stored(Oid server, int64_t count) = 0;
 };
 

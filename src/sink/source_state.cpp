@@ -37,12 +37,14 @@ constexpr const char* kByName = "server = $1";
 std::optional<SourceState> select_state(const Target& target, const std::string& rest) {
   std::optional<SourceState> state;
   int64_t format = kFormat;
+  const bool has_minute = target.sources->column("minute_passes") != nullptr;
+  const std::string minute = ", minute_started_at, minute_microseconds, minute_passes, minute_rows";
   target
       .query(target.sources,
              "SELECT {instance}, followed_by, halt, position, last_pass_at, last_pass_microseconds,"
              " last_pass_rows, last_error, passes_total, pass_errors_total, rows_written_total,"
-             " rows_quarantined_total, format, retained_wal_bytes FROM {table} WHERE " +
-                 rest)
+             " rows_quarantined_total, format, retained_wal_bytes" +
+                 (has_minute ? minute : "") + " FROM {table} WHERE " + rest)
       .text(target.server().name())
       .text_or_null(latest_version)
       .run([&](RowView row) {
@@ -60,6 +62,8 @@ std::optional<SourceState> select_state(const Target& target, const std::string&
                  row.integer(11),
                  row.optional_integer(13)};
         format = row.integer(12);
+        if (!has_minute || row.is_null(14)) return;
+        state->minute = {row.integer(14), row.integer(15), row.integer(16), row.integer(17)};
       });
   if (format > kFormat) {
     throw Error(sqlstate::kFeatureNotSupported,
@@ -80,6 +84,15 @@ void insert_state(const Target& target) {
   // This pass may have waited for the cutover, which removed the row.
   require_not_cut_over(find_server(server.oid).value_or(server));
   require_no_stray_copy(target);
+  if (target.history) {
+    target
+        .query(target.history,
+               "UPDATE {table} SET server = $1 WHERE server IN (SELECT server FROM {sources} WHERE "
+               "identity = $2)")
+        .text(server.name())
+        .text(server.identity())
+        .run();
+  }
   const uint64_t renamed =
       target.query(target.sources, "UPDATE {table} SET server = $1 WHERE identity = $2")
           .text(server.name())
@@ -119,7 +132,8 @@ bool update_state(const Target& target, const SourceState& state, const std::str
                  " last_error = $11, passes_total = $12, pass_errors_total = $13,"
                  " rows_written_total = $14, rows_quarantined_total = $15, retained_wal_bytes = "
                  "$16,"
-                 " format = $17 WHERE " +
+                 " format = $17, minute_started_at = $18, minute_microseconds = $19, minute_passes "
+                 "= $20, minute_rows = $21 WHERE " +
                      condition + " RETURNING ctid::text")
              .text(target.server().name())
              .text_or_null(latest_version)
@@ -138,6 +152,11 @@ bool update_state(const Target& target, const SourceState& state, const std::str
              .integer(state.rows_quarantined_total)
              .integer(state.retained_wal_bytes)
              .integer(kFormat)
+             .instant(state.minute.passes > 0 ? std::optional(state.minute.started_at)
+                                              : std::nullopt)
+             .integer(state.minute.microseconds)
+             .integer(state.minute.passes)
+             .integer(state.minute.rows_changed)
              .run([](RowView row) { latest_version = row.text(0); }) > 0;
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "sink/history.h"
 #include "sink/target.h"
 #include "values/time.h"
 
@@ -27,6 +28,7 @@ struct SourceState {
   int64_t rows_written_total = 0;
   int64_t rows_quarantined_total = 0;
   std::optional<int64_t> retained_wal_bytes;  // by its slot on the source, when last looked at
+  HistoryEntry minute;  // the follower's passes that the history does not have yet
 
   bool is_followed(const Server& server) const { return followed_by == server.identity(); }
 };

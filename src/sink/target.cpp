@@ -22,6 +22,7 @@ struct OwnColumn {
 // Each has a primary key, without which a publication of all tables would forbid its updates.
 struct OwnTable {
   std::string_view suffix;
+  std::string_view comment;
   std::vector<OwnColumn> columns;
   std::string_view key;
   // Runs once the table has the columns of format 1, whether it is new or the Go pgsink made it.
@@ -30,63 +31,75 @@ struct OwnTable {
 
 constexpr std::string_view kCounter = "bigint NOT NULL DEFAULT 0";
 
-const OwnTable kSources = {"_sync_source",
-                           {{"server", "text NOT NULL"},
-                            {"{instance}", "text NOT NULL"},
-                            {"format", "bigint NOT NULL"},
-                            {"identity", "text NOT NULL"},
-                            {"followed_by", "text"},
-                            {"halt", "text"},
-                            {"position", "text"},
-                            {"last_pass_at", "timestamptz"},
-                            {"last_pass_microseconds", kCounter},
-                            {"last_pass_rows", kCounter},
-                            {"last_error", "text"},
-                            {"passes_total", kCounter},
-                            {"pass_errors_total", kCounter},
-                            {"rows_written_total", kCounter},
-                            {"rows_quarantined_total", kCounter},
-                            {"retained_wal_bytes", "bigint"}},
-                           "server"};
+const OwnTable kSources = {
+    "_sync_source",
+    "One row for each server: its counters, its position and the lock that its passes take",
+    {{"server", "text NOT NULL"},
+     {"{instance}", "text NOT NULL"},
+     {"format", "bigint NOT NULL"},
+     {"identity", "text NOT NULL"},
+     {"followed_by", "text"},
+     {"halt", "text"},
+     {"position", "text"},
+     {"last_pass_at", "timestamptz"},
+     {"last_pass_microseconds", kCounter},
+     {"last_pass_rows", kCounter},
+     {"last_error", "text"},
+     {"passes_total", kCounter},
+     {"pass_errors_total", kCounter},
+     {"rows_written_total", kCounter},
+     {"rows_quarantined_total", kCounter},
+     {"retained_wal_bytes", "bigint"},
+     {"minute_started_at", "timestamptz", 2},
+     {"minute_microseconds", kCounter, 2},
+     {"minute_passes", kCounter, 2},
+     {"minute_rows", kCounter, 2},
+     {"archived_instances", "text[] NOT NULL DEFAULT ARRAY[]::text[]", 2}},
+    "server"};
 
-const OwnTable kTables = {"_sync_state",
-                          {{"{instance}", "text NOT NULL"},
-                           {"table_name", "text NOT NULL"},
-                           {"cursor_kind", "text NOT NULL"},
-                           {"cursor_value", "text"},
-                           {"rows_total", kCounter},
-                           {"updated_at", "timestamptz NOT NULL DEFAULT now()"},
-                           {"server", "text"},
-                           {"class", "text"},
-                           {"rows_quarantined", kCounter},
-                           {"last_change_at", "timestamptz"},
-                           {"fingerprint", "bigint"},
-                           {"holds_rows", "boolean"},
-                           {"odd_keys", "boolean"},
-                           {"loading", "boolean"},
-                           {"watermark", "bigint"},
-                           {"last_rowid", "bigint"},
-                           {"last_key", "bytea"},
-                           {"next_slice", "bigint"},
-                           {"sequence", "bigint"},
-                           {"anchors", "bytea"},
-                           {"retry_mark", "bigint", 2},
-                           {"retried_at", "timestamptz", 2}},
-                          "{instance}, table_name"};
+const OwnTable kTables = {
+    "_sync_state",
+    "One row for each instance and table: which server writes it, and how far it has come",
+    {{"{instance}", "text NOT NULL"},
+     {"table_name", "text NOT NULL"},
+     {"cursor_kind", "text NOT NULL"},
+     {"cursor_value", "text"},
+     {"rows_total", kCounter},
+     {"updated_at", "timestamptz NOT NULL DEFAULT now()"},
+     {"server", "text"},
+     {"class", "text"},
+     {"rows_quarantined", kCounter},
+     {"last_change_at", "timestamptz"},
+     {"fingerprint", "bigint"},
+     {"holds_rows", "boolean"},
+     {"odd_keys", "boolean"},
+     {"loading", "boolean"},
+     {"watermark", "bigint"},
+     {"last_rowid", "bigint"},
+     {"last_key", "bytea"},
+     {"next_slice", "bigint"},
+     {"sequence", "bigint"},
+     {"anchors", "bytea"},
+     {"retry_mark", "bigint", 2},
+     {"retried_at", "timestamptz", 2}},
+    "{instance}, table_name"};
 
-const OwnTable kDigests = {"_sync_digests",
-                           {{"{instance}", "text NOT NULL"},
-                            {"table_name", "text NOT NULL"},
-                            {"kind", "text NOT NULL"},
-                            {"id", "bigint NOT NULL"},
-                            {"digest", "bigint"},
-                            {"content", "bytea NOT NULL"}},
-                           "{instance}, table_name, kind, id",
-                           // Hashes do not compress.
-                           "ALTER TABLE {table} ALTER content SET STORAGE EXTERNAL"};
+const OwnTable kDigests = {
+    "_sync_digests",
+    "What has been seen of the source. Without it, the next pass compares every row",
+    {{"{instance}", "text NOT NULL"},
+     {"table_name", "text NOT NULL"},
+     {"kind", "text NOT NULL"},
+     {"id", "bigint NOT NULL"},
+     {"digest", "bigint"},
+     {"content", "bytea NOT NULL"}},
+    "{instance}, table_name, kind, id",
+    // Hashes do not compress.
+    "ALTER TABLE {table} ALTER content SET STORAGE EXTERNAL"};
 
 const OwnTable kQuarantine = {
     "_quarantine",
+    "Rows that were refused, or copied with a value changed, as the source has them",
     {{"id", "bigserial"},
      {"{instance}", "text NOT NULL"},
      {"table_name", "text NOT NULL"},
@@ -103,16 +116,33 @@ const OwnTable kQuarantine = {
      {"source_rowid", "bigint", 2,
       "CREATE INDEX ON {table} ({instance}, table_name, source_rowid) WHERE source_rowid IS NOT "
       "NULL"},
-     {"write_hash", "bigint", 2}},
+     {"write_hash", "bigint", 2},
+     {"row_time", "timestamptz", 2, "CREATE INDEX ON {table} ({instance}, table_name, row_time)"}},
     "id",
     // The Go pgsink adds an entry for a row on every pass; the newest one stands.
     "DELETE FROM {table} WHERE id IN (SELECT id FROM (SELECT id, row_number() OVER (PARTITION BY "
     "{instance}, table_name, row_key ORDER BY id DESC) AS n FROM {table} WHERE row_key IS NOT NULL)"
     " ranked WHERE n > 1); CREATE UNIQUE INDEX ON {table} ({instance}, table_name, row_key)"};
 
+const OwnTable kHistory = {
+    "_sync_history",
+    "Recent passes, failed ones too. The view pgsink_history adds the present minute",
+    {{"server", "text NOT NULL"},
+     {"{instance}", "text NOT NULL"},
+     {"failed", "boolean NOT NULL"},
+     {"number", "bigint NOT NULL"},
+     {"started_at", "timestamptz NOT NULL"},
+     {"duration", "interval NOT NULL"},
+     {"passes", "bigint NOT NULL"},
+     {"rows_changed", "bigint NOT NULL"},
+     {"error", "text"}},
+    "server, {instance}, failed, number"};
+
 std::string fill_in(std::string_view sql, const std::string& table, const Settings& settings) {
-  return fmt::format(fmt::runtime(sql), fmt::arg("table", table),
-                     fmt::arg("instance", settings.instance_column()));
+  return fmt::format(
+      fmt::runtime(sql), fmt::arg("table", table), fmt::arg("instance", settings.instance_column()),
+      fmt::arg("sources",
+               qualified_name(settings.schema, settings.prefix() + std::string(kSources.suffix))));
 }
 
 std::vector<OwnColumn> missing_columns(const OwnTable& own, const std::optional<Relation>& relation,
@@ -130,13 +160,6 @@ bool lacks_first_format(const std::vector<OwnColumn>& missing) {
   return std::ranges::count(missing, 1, &OwnColumn::since) > 0;
 }
 
-void create_schema(const std::string& schema) {
-  // CREATE SCHEMA IF NOT EXISTS would need the right to create one even when it exists.
-  if (!Query("SELECT FROM pg_namespace WHERE nspname = $1").text(schema).finds_row()) {
-    Query("CREATE SCHEMA IF NOT EXISTS " + quote_name(schema)).once().run();
-  }
-}
-
 void complete(const Target& target, const OwnTable& own, const std::string& name) {
   const Settings& settings = target.settings();
   const std::optional<Relation> relation = target.find(name);
@@ -151,8 +174,10 @@ void complete(const Target& target, const OwnTable& own, const std::string& name
   if (lacks_first_format(missing)) ddl += fmt::format("; {}", own.finish);
   for (const OwnColumn& column : missing) ddl += fmt::format("; {}", column.finish);
   if (!relation) create_schema(settings.schema);
+  // Whoever could use the older tables must be able to use one that a later release adds.
+  const Oid creator = target.sources ? target.sources->role : store().session().user;
   Query(fill_in(ddl, qualified_name(settings.schema, name), settings))
-      .as(relation ? relation->role : store().session().user)
+      .as(relation ? relation->role : creator)
       .once()
       .run();
 }
@@ -161,13 +186,37 @@ const std::pair<std::optional<Relation> Target::*, const OwnTable*> kOwnTables[]
     {&Target::sources, &kSources},
     {&Target::tables, &kTables},
     {&Target::digests, &kDigests},
-    {&Target::quarantine, &kQuarantine}};
+    {&Target::quarantine, &kQuarantine},
+    {&Target::history, &kHistory}};
 
 std::string name_of(const OwnTable& own, const Settings& settings) {
   return settings.prefix() + std::string(own.suffix);
 }
 
+void add_comment(const Relation& table, const OwnTable& own) {
+  const bool lacks_one =
+      table
+          .query(
+              "SELECT FROM pg_class WHERE oid = $1::oid AND pg_has_role(relowner, 'USAGE') AND "
+              "obj_description(oid, 'pg_class') IS NULL")
+          .integer(table.oid)
+          .finds_row();
+  if (!lacks_one) return;
+  table
+      .query(fmt::format("COMMENT ON TABLE {} IS {}", table.name,
+                         quote_literal(fmt::format("pgsink: {}", own.comment))))
+      .once()
+      .run();
+}
+
 }  // namespace
+
+void create_schema(const std::string& schema) {
+  // CREATE SCHEMA IF NOT EXISTS would need the right to create one even when it exists.
+  if (!Query("SELECT FROM pg_namespace WHERE nspname = $1").text(schema).finds_row()) {
+    Query("CREATE SCHEMA IF NOT EXISTS " + quote_name(schema)).once().run();
+  }
+}
 
 Target::Target(const Server& server, Intent intent) : server_(server) {
   for (const auto& [member, own] : kOwnTables) {
@@ -194,6 +243,7 @@ void Target::open_for_writing() {
     complete(*this, *own, name_of(*own, settings()));
     this->*member = find(name_of(*own, settings()));
   }
+  for (const auto& [member, own] : kOwnTables) add_comment(*(this->*member), *own);
 }
 
 void Target::lock_schema() const {

@@ -8,7 +8,7 @@
 
 namespace pgsink {
 
-// A server's target schema, and pgsink's own four tables in it. Use it as the server's owner.
+// A server's target schema, and pgsink's own tables in it. Use it as the server's owner.
 class Target {
  public:
   // For writing, creates what is missing of them. For reading, any may be absent.
@@ -32,8 +32,9 @@ class Target {
   std::optional<Relation> tables;      // <prefix>_sync_state
   std::optional<Relation> digests;     // <prefix>_sync_digests
   std::optional<Relation> quarantine;  // <prefix>_quarantine
+  std::optional<Relation> history;     // <prefix>_sync_history
 
-  // SQL for one of them, with {table} and {instance} (the column) filled in.
+  // SQL for one of them, with {table}, {sources} and {instance} (the column) filled in.
   Query query(const std::optional<Relation>& own, std::string_view sql) const;
   // The same, with the instance bound to $1 and the table's name to $2.
   Query query(const std::optional<Relation>& own, std::string_view sql,
@@ -44,5 +45,8 @@ class Target {
   Intent intent_ = Intent::Read;
   bool is_complete_ = true;
 };
+
+// Unless it exists.
+void create_schema(const std::string& schema);
 
 }  // namespace pgsink

@@ -18,28 +18,35 @@ struct BeingStored {
 
 std::list<BeingStored> being_stored;
 
-FailureEntry* find_failure(const SharedMemory& shared, ServerKey key) {
+// The oldest failure that is not its server's last is added to the next one, which keeps the count.
+void make_room(const SharedMemory& shared) {
   const std::span<FailureEntry> failures = shared->failures.used();
-  const auto found = std::ranges::find(failures, key, &FailureEntry::key);
-  return found == failures.end() ? nullptr : &*found;
+  for (auto entry = failures.begin(); entry != failures.end(); ++entry) {
+    const auto next = std::ranges::find(entry + 1, failures.end(), entry->key, &FailureEntry::key);
+    if (next == failures.end()) continue;
+    next->count += entry->count;
+    return shared->failures.erase(&*entry);
+  }
+  shared->failures.erase(failures.data());
 }
 
-// A full list gives up the oldest entry, and first one that has been stored.
-FailureEntry& new_failure(const SharedMemory& shared, ServerKey key) {
-  auto& failures = shared->failures;
-  const auto worth = [](const FailureEntry& old) { return std::pair(old.unstored > 0, old.at); };
-  FailureEntry& entry = failures.is_full() ? *std::ranges::min_element(failures.entries, {}, worth)
-                                           : failures.entries[failures.size++];
-  return entry = {.key = key};
+// Lowers the count of `failure` by as much of `stored` as it can.
+template <typename AnyFailure>
+void deduct(AnyFailure& failure, int64_t& stored) {
+  const int64_t part = std::min(failure.count, stored);
+  failure.count -= part;
+  stored -= part;
 }
 
 void finish_storing(void* context, bool aborted) {
-  const auto* stored = static_cast<const BeingStored*>(context);
+  auto* stored = static_cast<BeingStored*>(context);
   if (!aborted) {
     const SharedMemory shared;
-    if (FailureEntry* entry = find_failure(shared, stored->key)) {
-      entry->unstored = std::max<int64_t>(entry->unstored - stored->count, 0);
+    const std::span<FailureEntry> failures = shared->failures.used();
+    for (FailureEntry& entry : failures) {
+      if (entry.key == stored->key) deduct(entry, stored->count);
     }
+    shared->failures.size -= std::ranges::remove(failures, 0, &FailureEntry::count).size();
   }
   being_stored.remove_if([&](const BeingStored& other) { return &other == stored; });
 }
@@ -82,30 +89,31 @@ class StatusInSharedMemory : public SharedStatus {
     if (SharedMemory::is_attached()) SharedMemory().own() = {};
   }
 
-  void add_failure(Oid server, const std::string& message, bool needs_reload) noexcept override {
+  void add_failure(Oid server, const Failure& failure) noexcept override {
     // No pass on a standby could ever clear it, and its target is as current as the primary's.
     if (!SharedMemory::is_attached() || pgsink_host_is_standby()) return;
     const ServerKey key = key_of(server);
     const SharedMemory shared;
-    FailureEntry* known = find_failure(shared, key);
-    FailureEntry& entry = known != nullptr ? *known : new_failure(shared, key);
-    entry.at = current_instant();
-    entry.unstored += 1;
-    entry.needs_reload = needs_reload;
-    copy_text(message, entry.message);
+    if (shared->failures.is_full()) make_room(shared);
+    FailureEntry& entry = shared->failures.entries[shared->failures.size++];
+    entry = {key, failure.started_at, failure.at, failure.count, failure.needs_reload};
+    copy_text(failure.message, entry.message);
   }
 
-  std::optional<Failure> last_failure(Oid server) override {
+  std::vector<Failure> unstored_failures(Oid server) override {
     open();
     const ServerKey key = key_of(server);
+    int64_t stored = 0;
+    for (const BeingStored& part : being_stored) stored += part.key == key ? part.count : 0;
+    std::vector<Failure> failures;
     const SharedMemory shared;
-    const FailureEntry* entry = find_failure(shared, key);
-    if (entry == nullptr) return std::nullopt;
-    Failure failure{entry->at, entry->unstored, entry->needs_reload, entry->message};
-    for (const BeingStored& stored : being_stored) {
-      if (stored.key == key) failure.unstored -= std::min(stored.count, failure.unstored);
+    for (const FailureEntry& entry : shared->failures.used()) {
+      if (entry.key != key) continue;
+      Failure failure{entry.started_at, entry.at, entry.message, entry.needs_reload, entry.count};
+      deduct(failure, stored);
+      if (failure.count > 0) failures.push_back(std::move(failure));
     }
-    return failure;
+    return failures;
   }
 
   void mark_stored(Oid server, int64_t count) override {

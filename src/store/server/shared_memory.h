@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "sink/shared_status.h"
@@ -31,8 +32,9 @@ struct ProcessEntry {
 
 struct FailureEntry {
   ServerKey key;
+  Instant started_at;
   Instant at;
-  int64_t unstored;
+  int64_t count;
   bool needs_reload;
   char message[1000];
 };
@@ -41,6 +43,7 @@ struct FailureEntry {
 template <typename Entry, size_t kCapacity>
 struct SharedList {
   std::span<Entry> used() { return {entries, size}; }
+  void erase(Entry* entry) { std::copy(entry + 1, entries + size--, entry); }
   bool is_full() const { return size == kCapacity; }
 
   size_t size;
@@ -60,7 +63,7 @@ class SharedMemory {
   SharedMemory& operator=(const SharedMemory&) = delete;
 
   struct Contents {
-    SharedList<FailureEntry, 512> failures;
+    SharedList<FailureEntry, 512> failures;  // oldest first
     SharedList<PgsinkAssignment, 1024> followers_to_start;
     int launcher_pid;
   };

@@ -50,7 +50,7 @@ static PgsinkResult call_core(const char* function, FunctionCallInfo fcinfo) {
 }
 
 static Datum return_rows(PgsinkResult result, FunctionCallInfo fcinfo) {
-  InitMaterializedSRF(fcinfo, 0);
+  InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
   ReturnSetInfo* set = (ReturnSetInfo*)fcinfo->resultinfo;
   AttInMetadata* input = TupleDescGetAttInMetadata(set->setDesc);
   // Until ALTER EXTENSION UPDATE, a function may be declared without its newest columns.
@@ -85,11 +85,13 @@ CORE_FUNCTION(pgsink_configure)
 CORE_FUNCTION(pgsink_cutover)
 CORE_FUNCTION(pgsink_doctor)
 CORE_FUNCTION(pgsink_follow)
+CORE_FUNCTION(pgsink_history_rows)
 CORE_FUNCTION(pgsink_metrics)
 CORE_FUNCTION(pgsink_migrate)
 CORE_FUNCTION(pgsink_pause)
 CORE_FUNCTION(pgsink_progress_rows)
 CORE_FUNCTION(pgsink_reload)
+CORE_FUNCTION(pgsink_reports)
 CORE_FUNCTION(pgsink_status_rows)
 CORE_FUNCTION(pgsink_stop)
 CORE_FUNCTION(pgsink_sync)
