@@ -4,7 +4,6 @@
 #include <string_view>
 #include <vector>
 
-#include "rows/blocks.h"
 #include "rows/rows.h"
 #include "values/convert.h"
 
@@ -19,12 +18,10 @@ enum class Presence : uint8_t { Selected, FilteredOut, Gone };
 struct RowFacts {
   std::string_view key;
   int64_t rowid = 0;
-  uint64_t hash = 0;
   Presence presence = Presence::Selected;
   bool odd_key = false;
   bool known_absent = false;  // from the target, so it need not be looked up
   bool likely_new = false;
-  bool unsettled = false;  // known only of a row that is filtered out
 
   // Set when the batch is applied: the target or the quarantine was written.
   bool disturbed = false;
@@ -55,7 +52,6 @@ struct alignas(kCacheLine) Batch {
   void clear() {
     rows.clear();
     facts.clear();
-    blocks.clear();
     unparsed.clear();
   }
 
@@ -71,7 +67,6 @@ struct alignas(kCacheLine) Batch {
   bool are_neighbours = false;                          // in the source
   Rows rows;
   std::vector<RowFacts> facts;
-  std::vector<Block> blocks;  // those that ended within it
 };
 
 }  // namespace pgsink

@@ -16,7 +16,7 @@ class Pipeline {
  public:
   explicit Pipeline(const BatchSource& source) : source_(source) {}
 
-  void run(const std::function<void(Batch&)>& consume, Chores* chores) {
+  void run(const std::function<void(Batch&)>& consume, DeferredWork* deferred) {
     if (!fill_next()) return consume(batches_.front());
     Worker reader(
         [this] {
@@ -30,7 +30,7 @@ class Pipeline {
     while (const std::optional<Batch*> batch = filled_.pop()) {
       consume(**batch);
       consumed_.push(*batch);
-      if (chores != nullptr && !chores->are_done() && filled_.is_empty()) chores->do_next();
+      if (deferred != nullptr && !deferred->are_done() && filled_.is_empty()) deferred->do_next();
     }
     reader.finish();
   }
@@ -80,8 +80,8 @@ class Pipeline {
 }  // namespace
 
 void read_ahead(const BatchSource& source, const std::function<void(Batch&)>& consume,
-                Chores* chores) {
-  Pipeline(source).run(consume, chores);
+                DeferredWork* deferred) {
+  Pipeline(source).run(consume, deferred);
 }
 
 }  // namespace pgsink

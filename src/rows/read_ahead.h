@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "rows/batch.h"
-#include "rows/chores.h"
+#include "rows/deferred_work.h"
 
 namespace pgsink {
 
@@ -19,9 +19,9 @@ struct BatchSource {
   size_t longest_lead = kLongLead;
 };
 
-// Passes every batch to `consume`, in order and on the calling thread, which does `chores` while it
-// waits. From the second batch on, a thread of its own fills them.
+// Passes every batch to `consume`, in order and on the calling thread, which does `deferred` while
+// it waits. From the second batch on, a thread of its own fills them.
 void read_ahead(const BatchSource& source, const std::function<void(Batch&)>& consume,
-                Chores* chores);
+                DeferredWork* deferred);
 
 }  // namespace pgsink

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "sink/ledger.h"
+#include "sink/digest_table.h"
 #include "sink/table_state.h"
 
 namespace pgsink {
@@ -49,7 +49,7 @@ void archive_table(const Target& target, const std::string& table, const std::st
       .text(to)
       .run();
   target.query(target.tables, "DELETE FROM {table}" + std::string(kOurs), table).run();
-  Ledger(target, table).clear();
+  DigestTable(target).clear(table);
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ TableStates read_table_states(const Target& target) {
   target
       .query(target.tables,
              "SELECT table_name, server, rows_total, rows_quarantined, last_change_at, fingerprint,"
-             " holds_rows, odd_keys, loading, watermark, last_rowid, last_key, next_slice,"
+             " holds_rows, odd_keys, loading, watermark, last_rowid, last_key,"
              " sequence, anchors FROM {table} WHERE {instance} = $1")
       .text(target.settings().instance)
       .run([&](RowView row) {
@@ -43,8 +43,7 @@ TableStates read_table_states(const Target& target) {
                                row.optional_integer(10),
                                row.text(11),
                                row.optional_integer(12),
-                               row.optional_integer(13),
-                               row.text(14)};
+                               row.text(13)};
       });
   return states;
 }
@@ -52,10 +51,10 @@ TableStates read_table_states(const Target& target) {
 void write_table_state(const Target& target, const TablePlan& plan, const TableState& state) {
   constexpr std::string_view kColumns =
       "cursor_kind, cursor_value, class, server, rows_total, rows_quarantined, last_change_at,"
-      " fingerprint, holds_rows, odd_keys, loading, watermark, last_rowid, last_key, next_slice,"
+      " fingerprint, holds_rows, odd_keys, loading, watermark, last_rowid, last_key,"
       " sequence, anchors, updated_at";
   constexpr std::string_view kValues =
-      "$3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, now()";
+      "$3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, now()";
   static const std::string kUpsert = fmt::format(
       "INSERT INTO {{table}} ({{instance}}, table_name, {0}) VALUES ($1, $2, {1})"
       " ON CONFLICT ({{instance}}, table_name) DO UPDATE SET ({0}) = ({1})",
@@ -75,7 +74,6 @@ void write_table_state(const Target& target, const TablePlan& plan, const TableS
       .integer(state.watermark)
       .integer(state.last_rowid)
       .bytea(state.last_key)
-      .integer(state.next_slice)
       .integer(state.sequence)
       .bytea(state.anchors)
       .run();

@@ -27,7 +27,6 @@ struct TableState {
   std::optional<int64_t> watermark;  // of the cursor column
   std::optional<int64_t> last_rowid;
   std::string last_key;  // of that row, whose rowid may be reused
-  std::optional<int64_t> next_slice;
 
   std::optional<int64_t> sequence;
   std::string anchors;

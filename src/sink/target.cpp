@@ -77,7 +77,6 @@ const OwnTable kTables = {
      {"watermark", "bigint"},
      {"last_rowid", "bigint"},
      {"last_key", "bytea"},
-     {"next_slice", "bigint"},
      {"sequence", "bigint"},
      {"anchors", "bytea"},
      {"retry_mark", "bigint", 2},
@@ -91,7 +90,6 @@ const OwnTable kDigests = {
      {"table_name", "text NOT NULL"},
      {"kind", "text NOT NULL"},
      {"id", "bigint NOT NULL"},
-     {"digest", "bigint"},
      {"content", "bytea NOT NULL"}},
     "{instance}, table_name, kind, id",
     // Hashes do not compress.

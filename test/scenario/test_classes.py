@@ -1,4 +1,7 @@
-"""Each class's selector, through quick passes, so that no comparison can mask a broken one."""
+"""Each table class, through quick passes after a gap in the WAL, where no page is compared."""
+
+import contextlib
+import sqlite3
 
 import pytest
 
@@ -6,23 +9,35 @@ from replica import Replica
 from workload import Apiary
 
 
+def by_class(replica):
+    """Empties the WAL, and makes a quick pass."""
+    with contextlib.closing(sqlite3.connect(replica.oracle.options["database"])) as connection:
+        assert connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] == 0
+    return replica.sync(quick=True)
+
+
 def quick(replica, changed):
     """A quick pass writes just these rows and is exact, and leaves a full pass nothing to do."""
-    assert replica.sync(quick=True) == changed
+    assert by_class(replica) == changed
     replica.check()
     with replica.rewrites(0):
-        assert replica.sync(quick=True) == 0
+        assert by_class(replica) == 0
         assert replica.sync() == 0
 
 
 def test_a_quick_pass_loads_a_new_target(replica):
-    replica.sync(quick=True)
+    by_class(replica)
     replica.check()
+
+
+def test_a_quick_pass_within_the_wal_is_exact(loaded, apiary, step):
+    apiary.backfill_cost(step)
+    assert loaded.sync(quick=True) == 1
 
 
 def test_a_quick_pass_does_not_compare(loaded, apiary, step):
     apiary.backfill_cost(step)
-    assert loaded.sync(quick=True) == 0
+    assert by_class(loaded) == 0
     assert loaded.converge() == 1
 
 
@@ -49,7 +64,7 @@ def test_append_only_takes_a_row_stamped_before_the_last(loaded, apiary, step):
 def test_a_reused_rowid_is_not_taken_for_the_old_row(loaded, apiary, step):
     apiary.execute("DELETE FROM source_bindings WHERE rowid > 4")
     new = apiary.bind(step.run.task, "new", days=3)
-    loaded.sync(quick=True)
+    by_class(loaded)
     assert loaded.count("source_bindings", f"id = '{new}'") == 1
 
 
@@ -67,7 +82,7 @@ def test_mutable_steps_back_by_the_overlap(db, apiary, step, overlap, seen):
     replica.sync()
     apiary.update("internal_tasks", step.run.task, title="committed late",
                   updated_at=apiary.clock.local(seconds=20))
-    assert replica.sync(quick=True) == seen
+    assert by_class(replica) == seen
     assert replica.converge() == 1 - seen
 
 
@@ -77,7 +92,7 @@ def test_mutable_compares_instants_not_text(loaded, apiary, step, legacy):
     for _ in range(4):
         apiary.clock.travel()
         apiary.refresh_task(step.run)
-        assert loaded.sync(quick=True) == 1
+        assert by_class(loaded) == 1
     loaded.check()
 
 
@@ -93,7 +108,7 @@ def test_mutable_survives_a_row_dated_in_the_future(loaded, apiary, step):
 def test_mutable_leaves_an_unreadable_cursor_to_the_full_pass(loaded, apiary, step):
     apiary.update("internal_tasks", step.run.task, title="new", updated_at="soon")
     apiary.refresh_task(apiary.finished[0].run)
-    assert loaded.sync(quick=True) >= 1
+    assert by_class(loaded) >= 1
     loaded.converge()
 
 
@@ -118,7 +133,7 @@ def test_open_row_knows_both_vocabularies(db, folder, version):
         apiary.finish_job(claim)
         quick(replica, 4)
         apiary.update("step_runs", settled.id, summary="a settled row is not read again")
-        assert replica.sync(quick=True) == 0
+        assert by_class(replica) == 0
 
 
 def test_open_row_follows_approvals_questions_and_pull_requests(replica, apiary, step):
@@ -141,12 +156,12 @@ def test_open_row_has_no_limit_on_open_rows(replica, apiary, step):
         " SELECT 'dead' || i, 'wf', 'plan', 'blocked' FROM n")
     replica.sync()
     apiary.execute("UPDATE step_runs SET state = 'failed' WHERE state = 'blocked'")
-    assert replica.sync(quick=True) == 5500
+    assert by_class(replica) == 5500
 
 
 def test_follow_parent_takes_the_rows_of_a_parent_that_moved(loaded, apiary, step):
     apiary.snapshot_workflow(step.run)
-    assert loaded.sync(quick=True) == 0
+    assert by_class(loaded) == 0
     apiary.set_instance_state(step.run, "running")
     quick(loaded, 2)
 
@@ -168,14 +183,14 @@ def test_a_change_that_a_quick_pass_saw_can_be_undone(replica, apiary, step):
     replica.sync()
     before = apiary.row("task_executions", running.execution)
     apiary.finish_step(running)
-    assert replica.sync(quick=True) == 2
+    assert by_class(replica) == 2
     apiary.update("task_executions", running.execution, **before)
     assert replica.converge() == 1
 
 
 def test_a_row_that_a_quick_pass_added_can_be_deleted(loaded, apiary):
     run = apiary.run_task()
-    loaded.sync(quick=True)
+    by_class(loaded)
     loaded.check()
     apiary.delete_task(run)
     loaded.converge()
@@ -190,7 +205,7 @@ def test_config_gives_a_class_to_any_table(db, sqlite):
     replica.sync()
     sqlite.execute("UPDATE t SET v = 'unstamped' WHERE id = 'a';"
                    " UPDATE t SET v = 'stamped', changed = '2026-01-04' WHERE id = 'b'")
-    assert replica.sync(quick=True) == 1
+    assert by_class(replica) == 1
     assert replica.converge() == 1
 
 
@@ -204,6 +219,6 @@ def test_rows_that_were_replaced_and_then_put_back_are_seen(db, sqlite, replaced
                       config={"tables": {"t": {"class": "append_only", "cursor": "n"}}})
     replica.sync()
     sqlite.execute(f"REPLACE INTO t SELECT k, n, 'new' FROM t WHERE n <= {replaced} ORDER BY n")
-    assert replica.sync(quick=True) == replaced
+    assert by_class(replica) == replaced
     sqlite.execute("UPDATE t SET v = 'old', rowid = n")
     assert replica.converge() == replaced

@@ -163,7 +163,7 @@ def test_a_path_with_awkward_characters_and_a_link(db, apiary, folder):
 def test_a_locked_file_fails_the_pass_and_can_be_cancelled(loaded, apiary, db):
     apiary.stop()
     with contextlib.closing(sqlite3.connect(apiary.path)) as holder:
-        holder.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
+        holder.executescript("PRAGMA journal_mode = DELETE; BEGIN EXCLUSIVE")
         db.execute("SET statement_timeout = '200ms'")
         assert loaded.error().sqlstate == "57014"
         db.execute("RESET statement_timeout")

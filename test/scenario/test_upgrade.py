@@ -28,6 +28,7 @@ FILE = """
     INSERT INTO numbered (id, amount, at) VALUES (-1, 'refused', NULL), (-2, 0, 'repaired')"""
 TABLES = """CREATE TABLE t (id int PRIMARY KEY, v text);
     INSERT INTO t SELECT i, md5(i::text) FROM generate_series(1, 500) i"""
+COLUMNS_OF_OLD_QUARANTINE = 10
 DEFINITIONS = """
     SELECT pg_describe_object(classid, objid, 0), pg_get_function_arguments(p.oid),
            pg_get_function_result(p.oid), p.prosrc, pg_get_viewdef(c.oid), c.relacl::text
@@ -122,7 +123,8 @@ class Warehouse:
     def contents(self):
         """Each row's version, the quarantine's entries, and the counters."""
         return ([replica.row_versions() for replica in self.replicas],
-                [replica.quarantine() for replica in self.replicas],
+                [[entry[:COLUMNS_OF_OLD_QUARANTINE] for entry in replica.quarantine()]
+                 for replica in self.replicas],
                 self.db.rows("SELECT ctid::text, xmin::text FROM up.t ORDER BY id"),
                 self.db.rows("SELECT server, rows_written_total, rows_quarantined_total"
                              " FROM pgsink_status"),

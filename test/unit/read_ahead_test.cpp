@@ -61,11 +61,11 @@ TEST(ReadAhead, HoldsOnlySomeTinyBatches) {
 
 TEST(ReadAhead, DoesAChoreWhenNothingIsWaiting) {
   Counting counting{3};
-  Chores chores;
+  DeferredWork deferred;
   int done = 0;
-  chores.add([&] { ++done; });
+  deferred.add([&] { ++done; });
   read_ahead(
-      counting.source(), [](Batch&) {}, &chores);
+      counting.source(), [](Batch&) {}, &deferred);
   EXPECT_EQ(done, 1);
 }
 

@@ -16,9 +16,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-class SourceFile : public testing::Test {
+class SmallFile : public testing::Test {
  protected:
-  SourceFile() {
+  SmallFile() {
     fs::create_directory(folder_);
     write(
         "PRAGMA journal_mode = WAL;"
@@ -33,7 +33,7 @@ class SourceFile : public testing::Test {
     plan_.identity = {"at"};
     plan_.content = {"note"};
   }
-  ~SourceFile() override { fs::remove_all(folder_); }
+  ~SmallFile() override { fs::remove_all(folder_); }
 
   void write(const char* sql) const {
     sqlite3* db = nullptr;
@@ -63,13 +63,13 @@ class SourceFile : public testing::Test {
   TablePlan plan_;
 };
 
-TEST_F(SourceFile, ReadingCreatesNoFile) {
+TEST_F(SmallFile, ReadingCreatesNoFile) {
   const auto snapshot = Snapshot::open_with_twin(path_);
   EXPECT_NE(snapshot->twin(), nullptr);
   EXPECT_EQ(std::distance(fs::directory_iterator(folder_), fs::directory_iterator()), 1);
 }
 
-TEST_F(SourceFile, AWriterThatStartsVoidsASnapshotOfAStoppedSource) {
+TEST_F(SmallFile, AWriterThatStartsVoidsASnapshotOfAStoppedSource) {
   Snapshot snapshot(path_, Protection::None);
   snapshot.require_intact();
   write("DELETE FROM t");
@@ -77,30 +77,12 @@ TEST_F(SourceFile, AWriterThatStartsVoidsASnapshotOfAStoppedSource) {
   EXPECT_THROW(snapshot.require_intact(), SourceChanged);
 }
 
-TEST_F(SourceFile, ASurveyFindsOnlyTheBlockThatChanged) {
-  BlockDigests stored;
-  int64_t next_id = 1;
-  read_rows(*std::make_unique<Snapshot>(path_), shape(), {.all_absent = true, .cuts_blocks = true},
-            [&](Batch& batch) {
-              for (const Block& block : batch.blocks) stored[block.id] = block.digest;
-              for (size_t row = 0; row < batch.rows.size(); ++row)
-                EXPECT_EQ(batch.rows[row].integer(0), next_id++);
-            });
-  EXPECT_EQ(next_id, 1001);
-
-  write("UPDATE t SET note = note || '!' WHERE id = 500; VACUUM");
-  TableSurvey survey(plan_, stored, {});
-  survey.run(*std::make_unique<Snapshot>(path_));
-  ASSERT_EQ(survey.changed_blocks().size(), 1U);
-  EXPECT_EQ(survey.stale_ids(), std::vector{survey.changed_blocks()[0].id});
-}
-
-TEST_F(SourceFile, AFailureWhileApplyingStopsTheReader) {
+TEST_F(SmallFile, AFailureWhileApplyingStopsTheReader) {
   Snapshot snapshot(path_);
   EXPECT_THROW(read_rows(snapshot, shape(), {}, [](Batch&) { throw Error("P0001", "no"); }), Error);
 }
 
-TEST_F(SourceFile, AKeyThatIsNotFoundIsGone) {
+TEST_F(SmallFile, AKeyThatIsNotFoundIsGone) {
   std::string key;
   append_key_part(key, RawValue::of_integer(2000));
   std::vector<Presence> found;
@@ -111,14 +93,14 @@ TEST_F(SourceFile, AKeyThatIsNotFoundIsGone) {
   EXPECT_EQ(found, std::vector{Presence::Gone});
 }
 
-TEST_F(SourceFile, EditsAreTheSameHistory) {
+TEST_F(SmallFile, EditsAreTheSameHistory) {
   EXPECT_EQ(descent_after("UPDATE t SET at = at || ' +0000 UTC'"), Descent::Same);
   EXPECT_EQ(descent_after("UPDATE t SET note = 'edited' WHERE id = 1000"), Descent::Same);
   EXPECT_EQ(descent_after("UPDATE t SET note = NULL"), Descent::Same);
   EXPECT_EQ(descent_after("DELETE FROM t WHERE id > 900"), Descent::Unknown);
 }
 
-TEST_F(SourceFile, OtherRowsOrAFallenSequenceAreAnotherHistory) {
+TEST_F(SmallFile, OtherRowsOrAFallenSequenceAreAnotherHistory) {
   EXPECT_EQ(descent_after("UPDATE t SET at = '2030-01-01' WHERE id = 1000"), Descent::Replaced);
   EXPECT_EQ(descent_after("UPDATE t SET note = 'other ' || id"), Descent::Replaced);
   EXPECT_EQ(descent_after("UPDATE sqlite_sequence SET seq = 10"), Descent::Replaced);

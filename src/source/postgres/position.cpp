@@ -8,7 +8,8 @@ namespace pgsink::postgres {
 
 // A follower does this before each commit, where setting up an istream would show.
 std::optional<Position> Position::parse(const std::string& text) {
-  if (text.empty()) return std::nullopt;
+  // A server of another kind keeps its place in a file there.
+  if (text.empty() || text.starts_with("file ")) return std::nullopt;
   std::vector<std::string> words(1);
   for (const char c : text) {
     if (c == ' ') {

@@ -1,21 +1,20 @@
-// Doctor's checks of a SQLite file.
+#include "source/sqlite/file_doctor.h"
+
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "source/sqlite/replacement.h"
-#include "source/sqlite/sqlite_source.h"
 
 namespace pgsink {
 
-void SqliteSource::examine(const Target& target, const Plan& plan, Findings& findings) {
-  const Settings& settings = server_.settings;
+Findings examine_file(Snapshot& snapshot, const Target& target, const Plan& plan) {
+  const Settings& settings = target.settings();
   const TableStates states = read_table_states(target);
-  Snapshot snapshot(settings.database);
+  Findings findings;
   if (!snapshot.image().is_wal()) {
     findings.push_back({Severity::Warning, "",
-                        "the file is not in WAL mode, so its writer waits while it is being read",
+                        "the file is not in WAL mode, so each change makes a pass compare all of "
+                        "its pages, and its writer waits for a foreign query or a long load",
                         "Have its owner run PRAGMA journal_mode = WAL once."});
   } else if (FileStamp::of(snapshot.path() + "-wal").exists() && !snapshot.image().has_writer()) {
     findings.push_back(
@@ -32,11 +31,13 @@ void SqliteSource::examine(const Target& target, const Plan& plan, Findings& fin
                         "A follower still wakes when the file changes. Start Apiary, or correct "
                         "the option \"wake\"."});
   }
-  for (const TableDescent& table : trace_descents(snapshot, server_, plan, states)) {
+  for (const TableDescent& table :
+       trace_descents(snapshot, target.server(), select_tables(plan, {}), states)) {
     if (table.descent != Descent::Replaced) continue;
-    const NeedsReload error = replaced_error(server_, table.evidence);
+    const NeedsReload error = replaced_error(target.server(), table.evidence);
     findings.push_back({Severity::Error, table.plan->name, error.message, error.hint});
   }
+  return findings;
 }
 
 }  // namespace pgsink

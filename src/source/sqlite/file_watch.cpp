@@ -1,27 +1,34 @@
 #include "source/sqlite/file_watch.h"
 
-#include "source/sqlite/file/paths.h"
-
-#ifdef __linux__
 #include <sys/inotify.h>
-#endif
 
 #include <filesystem>
 
+#include "base/error.h"
+#include "source/sqlite/file/paths.h"
+
 namespace pgsink {
 
-FileWatch::FileWatch(std::string path) : path_(std::move(path)) { has_changed(); }
-
-bool FileWatch::has_changed() {
+FileWatch::News FileWatch::look(const FilePosition& read) {
   const std::string file = real_path(path_);
   if (!watching_ || file != watched_file_) watch(file);
-  const bool notified = drain_events(file);
-  // Times are coarse, so only the events see every write; only the stamps work everywhere.
-  const std::array stamps = {FileStamp::of(file), FileStamp::of(file + "-wal")};
-  return !std::exchange(stamps_, stamps)[1].proves_untouched(stamps[1]) || notified;
+  const bool was_written = drain_events(file);
+  const FileStamp database = FileStamp::of(file);
+  seen_ = {};
+  try {
+    if (const auto index = WalIndex::read(ReadOnlyFile(file + "-shm"))) {
+      seen_.last_commit = index->last_commit;
+      const bool is_known =
+          seen_.last_commit == read.wal || seen_.last_commit == known_.last_commit;
+      return {was_written, !is_known || database.inode != read.database.inode};
+    }
+  } catch (const Error&) {
+    return {was_written, true};  // the pass will say what is wrong
+  }
+  seen_.wal = FileStamp::of(file + "-wal");
+  return {was_written,
+          !read.database.proves_untouched(database) || !known_.wal.proves_unwritten(seen_.wal)};
 }
-
-#ifdef __linux__
 
 // The directory, because the files come and go.
 void FileWatch::watch(const std::string& file) {
@@ -45,13 +52,5 @@ bool FileWatch::drain_events(const std::string& file) {
   }
   return notified;
 }
-
-#else
-
-void FileWatch::watch(const std::string& /*file*/) {}
-
-bool FileWatch::drain_events(const std::string& /*file*/) { return false; }
-
-#endif
 
 }  // namespace pgsink

@@ -1,28 +1,37 @@
 #pragma once
 
-#include <array>
+#include <optional>
 #include <string>
 
 #include "base/descriptor.h"
-#include "source/sqlite/file/file_stamp.h"
+#include "source/sqlite/file/file_position.h"
 
 namespace pgsink {
 
-// Notices writes to a SQLite database or its WAL, without opening either.
+// Notices commits to a SQLite database, without reading any of its pages.
 class FileWatch {
  public:
-  explicit FileWatch(std::string path);
+  explicit FileWatch(std::string path) : path_(std::move(path)) {}
 
-  // Whether anything was written since the last call.
-  bool has_changed();
+  struct News {
+    // A write shows a moment, or an fsync, before its commit does.
+    bool was_written = false;
+    bool may_have_commit = false;
+  };
+  // `read` is the commit that the last pass has read.
+  News look(const FilePosition& read);
+  // A pass is about to read all that the last look has seen.
+  void pass_begins() { known_ = seen_; }
 
-  // Readable after a write. Negative where the system cannot tell, and has_changed() must be
-  // polled.
+  // Readable after a write. Negative where the system cannot tell, and look() must be polled.
   int descriptor() const { return watching_ ? events_.get() : -1; }
 
-  int64_t wal_bytes() const { return stamps_[1].size; }
-
  private:
+  struct Signs {
+    std::optional<WalPosition> last_commit;  // if an owner keeps the WAL's index up to date
+    FileStamp wal;                           // if not
+  };
+
   void watch(const std::string& file);
   bool drain_events(const std::string& file);
 
@@ -30,7 +39,8 @@ class FileWatch {
   Descriptor events_;
   bool watching_ = false;
   std::string watched_file_;
-  std::array<FileStamp, 2> stamps_;
+  Signs seen_;
+  Signs known_;
 };
 
 }  // namespace pgsink

@@ -6,10 +6,11 @@
 
 namespace pgsink {
 
-std::vector<TableDescent> trace_descents(Snapshot& snapshot, const Server& server, const Plan& plan,
-                                         const TableStates& states) {
+std::vector<TableDescent> trace_descents(Snapshot& snapshot, const Server& server,
+                                         const TablePlans& tables, const TableStates& states) {
   std::vector<TableDescent> descents;
-  for (const TablePlan& table : plan.tables) {
+  for (const TablePlan* planned : tables) {
+    const TablePlan& table = *planned;
     const bool is_archive =
         server.settings.kind == Kind::Apiary ||
         (table.table_class == TableClass::AppendOnly && table.deletes == Deletes::Keep);

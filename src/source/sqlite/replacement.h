@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "sink/migration.h"
 #include "sink/table_state.h"
 #include "source/source.h"
 #include "source/sqlite/lineage.h"
@@ -18,8 +19,8 @@ struct TableDescent {
 };
 
 // For each table whose ids name rows of an archive.
-std::vector<TableDescent> trace_descents(Snapshot& snapshot, const Server& server, const Plan& plan,
-                                         const TableStates& states);
+std::vector<TableDescent> trace_descents(Snapshot& snapshot, const Server& server,
+                                         const TablePlans& tables, const TableStates& states);
 
 NeedsReload replaced_error(const Server& server, const std::string& evidence);
 

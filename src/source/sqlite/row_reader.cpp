@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "base/hash.h"
 #include "plan/plan_lookup.h"
 #include "rows/key.h"
 #include "rows/read_ahead.h"
@@ -20,8 +21,7 @@ class alignas(kCacheLine) RowReader {
         plan_(*shape.plan),
         selection_(selection),
         builder_(shape),
-        cursor_column_(column_index(plan_, plan_.cursor)),
-        state_column_(column_index(plan_, plan_.state)) {
+        cursor_column_(column_index(plan_, plan_.cursor)) {
     if (!selection.locators) by_range().seek(selection.range);
   }
 
@@ -33,11 +33,6 @@ class alignas(kCacheLine) RowReader {
     while (more && batch.facts.size() < shape_.batch_size && batch.bytes() < kBatchBytes) {
       more = selection_.locators ? read_located(batch) : read_next(batch);
     }
-    if (more && selection_.stop_at && std::chrono::steady_clock::now() > *selection_.stop_at) {
-      summary.stopped_after = by_range().rowid;
-      more = false;
-    }
-    if (!more) keep_block(cutter_.finish(), batch);
     snapshot_.require_intact();
     return more;
   }
@@ -56,12 +51,8 @@ class alignas(kCacheLine) RowReader {
   SourceRows& by_range() { return opened(by_range_, SourceRows::By::Range); }
   SourceRows& by_key() { return opened(by_key_, SourceRows::By::Key); }
 
-  static void keep_block(std::optional<Block> block, Batch& batch) {
-    if (block) batch.blocks.push_back(std::move(*block));
-  }
-
   bool read_next(Batch& batch) {
-    if (!by_range().next()) return false;
+    if ((selection_.goes_on && !selection_.goes_on()) || !by_range().next()) return false;
     add_row(by_range(), any_row_, batch);
     return true;
   }
@@ -70,11 +61,10 @@ class alignas(kCacheLine) RowReader {
     if (next_locator_ == selection_.locators->size()) return false;
     const Locator& locator = (*selection_.locators)[next_locator_++];
     if (locator.rowid) {
-      by_range().seek({locator.rowid, locator.rowid});
-      if (by_range().next()) add_row(by_range(), locator, batch);
+      if (move_to(*locator.rowid)) add_row(by_range(), locator, batch);
     } else if (by_key().find(locator.key)) {
       add_row(by_key(), locator, batch);
-    } else if (!is_unchanged(locator.key, std::nullopt)) {
+    } else {
       std::vector<RawValue> values(plan_.columns.size());
       const std::vector<RawValue> parts = key_parts(locator.key);
       for (size_t i = 0; i < plan_.key.size(); ++i) values[plan_.key[i]] = parts.at(i);
@@ -83,28 +73,19 @@ class alignas(kCacheLine) RowReader {
     return true;
   }
 
-  bool is_unchanged(const std::string& key, std::optional<uint64_t> hash) const {
-    if (selection_.seen != nullptr) (*selection_.seen)[key] = hash;
-    if (selection_.unchanged == nullptr) return false;
-    const auto known = selection_.unchanged->find(key);
-    return known != selection_.unchanged->end() && known->second == hash;
+  // Changed rows often follow one another, and a step is cheaper than a search.
+  bool move_to(int64_t rowid) {
+    if (!at_rowid_ || *at_rowid_ >= rowid || *at_rowid_ + 1 != rowid) by_range().seek({rowid, {}});
+    at_rowid_ = by_range().next() ? std::optional(by_range().rowid) : std::nullopt;
+    return at_rowid_ == rowid;
   }
 
   void add_row(SourceRows& row, const Locator& locator, Batch& batch) {
     note_cursor(row);
     RowFacts facts{.key = row.key, .rowid = row.rowid, .likely_new = locator.likely_new};
-    if (selection_.cuts_blocks || selection_.locators || selection_.seen != nullptr) {
-      facts.hash = row.hash();
-    }
-    if (selection_.cuts_blocks) keep_block(cutter_.add(row.key, facts.hash), batch);
-    if (is_unchanged(row.key, facts.hash)) return;
     facts.known_absent =
         selection_.all_absent || (selection_.absent_above && row.rowid > *selection_.absent_above);
-    if (!row.selected) {
-      facts.presence = Presence::FilteredOut;
-      facts.unsettled = state_column_ && std::ranges::count(plan_.terminal_states,
-                                                            row.values[*state_column_].bytes) == 0;
-    }
+    if (!row.selected) facts.presence = Presence::FilteredOut;
     add(row.values, facts, locator.collides, batch);
   }
 
@@ -114,7 +95,8 @@ class alignas(kCacheLine) RowReader {
     builder_.add(values, facts, batch);
     if (facts.odd_key) {
       summary.met_odd_key = true;
-      if (!selection_.takes_odd_keys) {
+      if (selection_.odd_keys_read != nullptr && !facts.key_refused &&
+          !selection_.odd_keys_read->insert(hash_bytes(known.key)).second) {
         batch.facts.pop_back();
         batch.rows.drop_last();
         return;
@@ -154,11 +136,10 @@ class alignas(kCacheLine) RowReader {
   const Locator any_row_{.likely_new = selection_.likely_new};
   RowBuilder builder_;
   std::optional<size_t> cursor_column_;
-  std::optional<size_t> state_column_;
   std::optional<SourceRows> by_range_;
   std::optional<SourceRows> by_key_;
   std::optional<SourceRows> twins_;
-  BlockCutter cutter_;
+  std::optional<int64_t> at_rowid_;  // where move_to() has left the cursor
   size_t next_locator_ = 0;
   std::atomic<bool> json_was_clean_ = true;
 };
@@ -166,7 +147,7 @@ class alignas(kCacheLine) RowReader {
 }  // namespace
 
 ReadSummary read_rows(Snapshot& snapshot, const RowShape& shape, const Selection& selection,
-                      const std::function<void(Batch&)>& consume, Chores* chores) {
+                      const std::function<void(Batch&)>& consume, DeferredWork* deferred) {
   RowReader reader(snapshot, shape, selection);
   read_ahead(
       {.types = shape.type_oids,
@@ -177,7 +158,7 @@ ReadSummary read_rows(Snapshot& snapshot, const RowShape& shape, const Selection
         reader.complete(batch);
         consume(batch);
       },
-      chores);
+      deferred);
   return reader.summary;
 }
 

@@ -1,54 +1,47 @@
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <optional>
-#include <string>
+#include <unordered_set>
 #include <vector>
 
-#include "rows/chores.h"
+#include "rows/deferred_work.h"
 #include "rows/row_builder.h"
 #include "source/sqlite/source_rows.h"
-#include "source/sqlite/survey.h"
 
 namespace pgsink {
 
 // Which rows to read, and what is known of them beforehand.
 struct Selection {
-  // These rows, or else the range. One that is not found is reported as gone.
+  // These rows, or else the range. A key that is not found is reported as gone.
   std::optional<std::vector<Locator>> locators;
   RowidSpan range;
-  std::optional<std::chrono::steady_clock::time_point> stop_at;
+  // Called before each row of the range, on the reader's thread. False ends the read.
+  std::function<bool()> goes_on;
 
   // The target holds no row at all, or none whose key, which is its rowid, is higher than this.
   bool all_absent = false;
   std::optional<int64_t> absent_above;
   bool likely_new = false;  // the rows of the range
 
-  // Odd keys can be checked for collisions only when the whole table is read.
-  bool takes_odd_keys = false;
-
-  bool cuts_blocks = false;
+  // The hashes of the odd keys that have been read. A row is passed over the second time, as it
+  // would seem to collide with itself.
+  std::unordered_set<uint64_t>* odd_keys_read = nullptr;
   bool describes_all = false;
   // To the consumer's thread. A row whose JSON then needs repair is applied twice.
   bool may_leave_json = false;
-  // If not, the reader stays close, since what it has read by `stop_at` must still be written.
+  // If not, the reader stays close, since what it has read when it ends must still be written.
   bool consumer_is_fast = true;
-
-  // Rows that are already in the target with these hashes are passed over.
-  const RowHashes* unchanged = nullptr;
-  RowHashes* seen = nullptr;
 };
 
 struct ReadSummary {
   std::optional<int64_t> highest_cursor;
-  std::optional<int64_t> stopped_after;  // the last rowid read, if time ran out
   bool met_odd_key = false;
 };
 
-// Reads and converts the selection, by way of read_ahead(). Neither `consume` nor a chore may touch
-// the snapshot.
+// Reads and converts the selection, by way of read_ahead(). Neither `consume` nor deferred work may
+// touch the snapshot.
 ReadSummary read_rows(Snapshot& snapshot, const RowShape& shape, const Selection& selection,
-                      const std::function<void(Batch&)>& consume, Chores* chores = nullptr);
+                      const std::function<void(Batch&)>& consume, DeferredWork* deferred = nullptr);
 
 }  // namespace pgsink

@@ -2,9 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cstring>
-
-#include "base/hash.h"
 #include "base/join.h"
 #include "base/quote.h"
 #include "plan/plan_lookup.h"
@@ -12,9 +9,6 @@
 
 namespace pgsink {
 namespace {
-
-// A longer value is hashed where it lies, and its hash stands in for it.
-constexpr size_t kLongestCopiedValue = 96;
 
 // The range or key comes first.
 int first_filter_parameter(const TablePlan& plan) { return static_cast<int>(plan.key.size()) + 2; }
@@ -97,7 +91,6 @@ SourceRows::SourceRows(Snapshot& snapshot, const TablePlan& plan, By by)
   for (size_t i = 0; i < plan.columns.size(); ++i) {
     if (!plan.columns[i].source_name.empty()) places_.push_back(i);
   }
-  image_.resize(1 + places_.size() * (2 + kLongestCopiedValue));
   int parameter = first_filter_parameter(plan);
   for (const Filter& filter : plan.filters) {
     for (const Filter::Value& value : filter.values) statement_.bind(parameter++, raw_of(value));
@@ -132,30 +125,33 @@ bool SourceRows::find(std::string_view wanted) {
   return false;
 }
 
-uint64_t SourceRows::hash() {
-  char* end = image_.data();
-  const auto put = [&end](const void* bytes, size_t size) {
-    std::memcpy(end, bytes, size);
-    end += size;
-  };
-  *end++ = static_cast<char>(selected);
-  for (const size_t place : places_) {
-    const RawValue& value = values[place];
-    *end++ = static_cast<char>(value.storage);
-    if (value.storage == Storage::Integer) {
-      put(&value.integer, sizeof value.integer);
-    } else if (value.storage == Storage::Real) {
-      put(&value.real, sizeof value.real);
-    } else if (value.bytes.size() > kLongestCopiedValue) {
-      *end++ = static_cast<char>(kLongestCopiedValue + 1);
-      const uint64_t stand_in = hash_bytes(value.bytes);
-      put(&stand_in, sizeof stand_in);
-    } else if (value.storage != Storage::Null) {
-      *end++ = static_cast<char>(value.bytes.size());
-      put(value.bytes.data(), value.bytes.size());
-    }
+std::string key_of(const Statement& row, const TablePlan& plan) {
+  std::string key;
+  for (size_t part = 0; part < plan.key.size(); ++part) {
+    append_key_part(key, row.column(static_cast<int>(part)));
   }
-  return hash_bytes({image_.data(), end});
+  return key;
+}
+
+std::optional<RowPosition> last_row(Snapshot& snapshot, const TablePlan& plan,
+                                    std::optional<int64_t> at_most) {
+  if (plan.source.rowid_name.empty()) return std::nullopt;
+  Statement row(snapshot,
+                fmt::format("SELECT {0}, {1} FROM {2} WHERE {1} <= ?1 ORDER BY {1} DESC LIMIT 1",
+                            key_sql(plan), quote_name(plan.source.rowid_name), table_sql(plan)));
+  if (!row.bind(1, RowidSpan{.last = at_most}.highest()).step()) return std::nullopt;
+  return RowPosition{row.column(static_cast<int>(plan.key.size())).integer, key_of(row, plan)};
+}
+
+std::optional<int64_t> estimate_rows(Snapshot& snapshot, const TablePlan& plan) {
+  if (plan.source.rowid_name.empty()) return std::nullopt;
+  Statement span(
+      snapshot,
+      fmt::format(
+          "SELECT CAST((SELECT max({0}) FROM {1}) - (SELECT min({0}) FROM {1}) + 1 AS INTEGER)",
+          quote_name(plan.source.rowid_name), table_sql(plan)));
+  span.step();
+  return span.column(0).integer;
 }
 
 }  // namespace pgsink

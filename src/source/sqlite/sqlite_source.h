@@ -1,21 +1,16 @@
 #pragma once
 
-#include <deque>
-#include <map>
-#include <memory>
-#include <string>
-
-#include "sink/migration.h"
 #include "source/source.h"
-#include "source/sqlite/background_survey.h"
-#include "source/sqlite/table_pass.h"
+#include "source/sqlite/file/read_attempts.h"
+#include "source/sqlite/file_pass.h"
 
 namespace pgsink {
 
-// A SQLite file: the kinds apiary and sqlite.
+// A SQLite file: the kinds apiary and sqlite. It runs each pass, and runs it again if the owner has
+// overwritten what it was reading.
 class SqliteSource : public Source {
  public:
-  explicit SqliteSource(const Server& server) : server_(server) {}
+  explicit SqliteSource(const Server& server) : server_(server), file_(server.settings) {}
 
   Plan plan() override;
   void examine(const Target& target, const Plan& plan, Findings& findings) override;
@@ -24,37 +19,30 @@ class SqliteSource : public Source {
   void release(const Target&, SourceState&) override {}  // nothing is ever made beside the file
   std::unique_ptr<Pacer> pacer() override;
 
-  // For a follower, which must not wait while the whole file is hashed: the next pass starts that
-  // on a thread, and a full pass after it has finished takes its result.
-  void survey_in_background() { wants_survey_ = true; }
-  const BackgroundSurvey* background_survey() const { return background_.get(); }
+  // For the pacer. The commit that the last pass read.
+  const FilePosition& position() const { return position_; }
+  // Whether that pass has left a gap in the WAL to be closed.
+  bool has_gap() const { return has_gap_; }
+  // When work that it has put off is due, though the file may not have changed.
+  std::optional<Clock::time_point> next_work() const;
 
  private:
-  struct Opened {
-    std::unique_ptr<Snapshot> snapshot;
-    TablePlans tables;
-    std::vector<std::optional<Relation>> relations;
-  };
-
-  void replan(Snapshot& snapshot);
-  void require_not_emptied() const;
-  Opened open(const Target& target, const TableStates& states, const PassRequest& request);
-  PassResult run(const Target& target, const TableStates& states, const PassRequest& request,
-                 Opened& opened);
-  void check_descent(const PassContext& context, const TableStates& states,
-                     std::deque<TablePass>& passes) const;
-  void run_tables(const PassContext& context, const TableStates& states,
-                  std::deque<TablePass>& passes);
+  // Runs `body` with the file open, once.
+  void attempt(const std::function<void(bool has_same_schema)>& body);
+  void until_read(const std::function<void(bool has_same_schema)>& body);
+  PassResult run(const Target& target, SourceState& state, const PassRequest& request,
+                 bool has_same_schema);
+  void require_tables();
 
   const Server& server_;
-  std::shared_ptr<const SourceSchema> schema_;
-  Plan plan_;
+  SourceFile file_;
+  ReadAttempts attempts_;
   RejectedRows rejected_;
-
+  FilePosition position_;
   // These hold only while no other session has run a pass.
-  std::map<std::string, RowHashes> recent_rows_;
-  std::unique_ptr<BackgroundSurvey> background_;
-  bool wants_survey_ = false;
+  std::optional<TargetMemory> memory_;
+  std::unique_ptr<BackgroundComparison> background_;  // only for a follower
+  bool has_gap_ = false;
 };
 
 }  // namespace pgsink

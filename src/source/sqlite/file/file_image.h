@@ -45,6 +45,8 @@ class FileImage {
   void read(PageNumber first, std::span<char> pages) const;
   // Throws SourceChanged unless everything read so far belongs to this commit.
   void require_intact() const;
+  // Whether a read would still belong to it.
+  bool is_intact() const;
 
   // Every page that was written after `earlier`, perhaps more than once. Nothing if the WAL does
   // not reach back that far.
@@ -67,7 +69,6 @@ class FileImage {
   void read_header();
   void copy_to_memory();
   uint32_t stored_change_counter() const;
-  bool is_intact() const;
   bool nothing_newer_was_checkpointed() const;
 
   std::string path_;

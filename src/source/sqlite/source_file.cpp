@@ -1,0 +1,41 @@
+#include "source/sqlite/source_file.h"
+
+#include "source/sqlite/reflect.h"
+
+namespace pgsink {
+
+bool SourceFile::open(Protection protection) {
+  close();
+  protection_ = protection;
+  const bool has_same_schema = snapshot_ != nullptr && snapshot_->renew(protection);
+  if (snapshot_ == nullptr) snapshot_ = std::make_unique<Snapshot>(settings_.database, protection);
+  if (snapshot_->image().locks() != nullptr) watchdog_.emplace(snapshot_->shared_image());
+  if (has_same_schema) return true;
+
+  SourceTrees trees(*snapshot_);
+  std::shared_ptr<const SourceSchema> schema = reflect(*snapshot_);
+  snapshot_->require_intact();
+  if (schema_ != nullptr && trees == trees_) return true;
+  plan_ = make_plan(settings_, *schema);
+  schema_ = std::move(schema);
+  trees_ = std::move(trees);
+  return false;
+}
+
+void SourceFile::protect() {
+  if (protection_ == Protection::None && !open(Protection::LongRead)) {
+    throw SourceChanged(settings_.database);
+  }
+}
+
+void SourceFile::close() {
+  watchdog_.reset();
+  if (snapshot_ != nullptr) snapshot_->close();
+}
+
+void SourceFile::discard() {
+  watchdog_.reset();
+  snapshot_.reset();
+}
+
+}  // namespace pgsink

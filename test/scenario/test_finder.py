@@ -1,0 +1,177 @@
+"""A default pass finds every kind of change in every kind of table, and reads little else."""
+
+import psutil
+import pytest
+
+from following import catches_up, follow, workers
+from harness import wait_until
+from owner import Owner
+from replica import Replica
+
+
+def series(count, first=1):
+    return f"WITH RECURSIVE n(i) AS (SELECT {first} UNION ALL SELECT i + 1 FROM n LIMIT {count})"
+
+
+def bytes_read(pid, work):
+    process = psutil.Process(pid)
+    before = process.io_counters().read_chars
+    work()
+    return process.io_counters().read_chars - before
+
+
+@pytest.fixture
+def owner(sqlite):
+    with Owner(sqlite.path) as running:
+        yield running
+
+
+def fill(owner, definition="(k INTEGER PRIMARY KEY, i INT, v TEXT)", key="i", rows=20000, size=200):
+    owner.run(f"CREATE TABLE t {definition}; {series(rows)}"
+              f" INSERT INTO t SELECT {key}, i, printf('%.*c', {size}, 'x') FROM n;"
+              " PRAGMA wal_checkpoint")
+
+
+def test_old_log_rows_that_are_redacted_arrive_in_one_pass(loaded, apiary):
+    apiary.execute("UPDATE task_logs SET message = 'redacted' WHERE id <= 50")
+    assert loaded.converge() == 50
+
+
+@pytest.mark.parametrize("definition, key", [
+    ("(k INTEGER PRIMARY KEY, i INT, v TEXT)", "i"),
+    ("(k TEXT PRIMARY KEY, i INT, v TEXT)", "hex(i * 7919)"),
+    ("(k TEXT PRIMARY KEY, i INT, v TEXT) WITHOUT ROWID", "hex(i * 7919)"),
+    ("(k DATETIME PRIMARY KEY, i INT, v TEXT)", "datetime(1700000000 + i, 'unixepoch')"),
+    ("(k INT, i INT, v TEXT)", "1")])
+def test_a_small_change_reads_little_of_a_large_table(mirror, owner, db, sqlite, definition, key):
+    fill(owner, definition, key)
+    mirror.sync()
+    mirror.sync()
+    owner.run("UPDATE t SET v = 'new' WHERE i = 700; DELETE FROM t WHERE i = 9000;"
+              f" {series(1, 30000)} INSERT INTO t SELECT {key}, i, '' FROM n")
+    with mirror.rewrites(2):
+        assert bytes_read(db.pid, mirror.sync) < sqlite.path.stat().st_size / 5
+    mirror.check()
+
+
+def test_an_untouched_file_is_not_read(mirror, owner, db, sqlite):
+    fill(owner)
+    owner.stop()
+    mirror.sync()
+    wait_until(lambda: bytes_read(db.pid, mirror.sync) < 50_000)
+
+
+def test_a_change_of_the_same_size_on_an_overflow_page_is_found(mirror, owner):
+    owner.run("CREATE TABLE t (id INTEGER PRIMARY KEY, prompt TEXT, cost REAL);"
+              " INSERT INTO t VALUES (1, printf('%.*c', 50000, 'p'), 0.5)")
+    mirror.sync()
+    owner.run("UPDATE t SET cost = 1.5")
+    assert mirror.converge() == 1
+
+
+@pytest.mark.parametrize("definition", ["(k INTEGER PRIMARY KEY, i INT, v TEXT)",
+                                        "(k TEXT PRIMARY KEY, i INT, v TEXT)",
+                                        "(k INT PRIMARY KEY, i INT, v TEXT) WITHOUT ROWID"])
+def test_rows_deleted_from_the_target_stay_deleted_and_vacuum_writes_none(mirror, owner, db,
+                                                                          definition):
+    fill(owner, definition, rows=2000)
+    mirror.sync()
+    db.execute("DELETE FROM copy.t WHERE i % 10 = 0 AND i < 1000")
+    owner.run("UPDATE t SET v = 'new' WHERE i = 11; DELETE FROM t WHERE i IN (21, 22)")
+    assert mirror.sync() == 3
+    owner.run("VACUUM")
+    with mirror.rewrites(0):
+        assert mirror.sync() == 0
+    assert mirror.verify() == {"t": (99, 0, 0)}
+
+
+@pytest.mark.parametrize("definition, row, change", [
+    ("fts5(a, b)", "'one', 'two'", "b = 'three'"), ("fts4(a, b)", "'one', 'two'", "b = 'three'"),
+    ("rtree(id, a, b)", "NULL, 1, 2", "b = 3")])
+def test_a_virtual_table_follows_its_shadow_tables(mirror, owner, definition, row, change):
+    owner.run(f"CREATE VIRTUAL TABLE t USING {definition};" + f"INSERT INTO t VALUES ({row});" * 3)
+    assert mirror.sync() == 3
+    owner.run(f"UPDATE t SET {change} WHERE rowid = 1; DELETE FROM t WHERE rowid = 2")
+    assert mirror.sync() == 2
+    assert (mirror.count("t"), mirror.verify()) == (2, {})
+
+
+def test_a_new_default_changes_rows_without_touching_them(mirror, owner):
+    fill(owner, rows=10)
+    mirror.sync()
+    owner.run("ALTER TABLE t ADD COLUMN later INT DEFAULT 7")
+    assert mirror.converge() == 10
+
+
+def test_two_tables_that_swap_names_are_both_copied(mirror, owner):
+    owner.run("CREATE TABLE one (v); CREATE TABLE two (v); INSERT INTO one VALUES ('first');"
+              " INSERT INTO two VALUES ('second'), ('third')")
+    swap = ("ALTER TABLE one RENAME TO away; ALTER TABLE two RENAME TO one;"
+            " ALTER TABLE away RENAME TO two")
+    for _ in range(3):
+        mirror.converge()
+        owner.run(swap)
+    assert mirror.converge() == 4
+
+
+def test_a_table_that_a_pass_left_out_keeps_its_own_position(mirror, owner):
+    owner.run("CREATE TABLE a (v); CREATE TABLE b (v); INSERT INTO b VALUES ('old')")
+    mirror.sync()
+    owner.run("UPDATE b SET v = 'new'; INSERT INTO a VALUES ('x')")
+    assert mirror.sync(tables=["a"]) == 1
+    assert mirror.converge() == 1
+
+
+def test_a_change_that_is_undone_after_a_repair_is_found(mirror, owner):
+    fill(owner, rows=10)
+    mirror.sync()
+    owner.run("UPDATE t SET i = 99 WHERE k = 5")
+    mirror.verify(repair=True)
+    owner.run("UPDATE t SET i = 5 WHERE k = 5")
+    assert mirror.converge() == 1
+
+
+def test_a_key_that_changes_only_its_type_keeps_its_row(mirror, owner):
+    owner.run("CREATE TABLE t (k PRIMARY KEY, v); INSERT INTO t VALUES (5, 'a'), ('x', 'b')")
+    mirror.sync()
+    owner.run("UPDATE t SET k = '5', v = 'c' WHERE k = 5")
+    mirror.converge()
+
+
+@pytest.mark.parametrize("journal", ["WAL", "DELETE"])
+def test_a_follower_closes_a_gap_in_a_large_file_while_commits_flow(mirror, owner, db, journal):
+    owner.run(f"PRAGMA journal_mode = {journal}; PRAGMA busy_timeout = 30000")
+    fill(owner, "(k TEXT PRIMARY KEY, i INT, v TEXT)", rows=6000, size=3000)
+    mirror.sync()
+    owner.run("UPDATE t SET v = 'in the gap' WHERE i % 1000 = 0; PRAGMA wal_checkpoint(TRUNCATE)")
+    mirror.call("follow")
+    for i in range(1, 30):
+        owner.run(f"REPLACE INTO t VALUES ({i * 200}, {i}, 'later'); DELETE FROM t WHERE i = 5{i}")
+    written_at = db.value("SELECT clock_timestamp()")
+    wait_until(lambda: db.value("SELECT now() - lag > %s FROM pgsink_status", written_at))
+    mirror.check()
+
+
+def test_a_follower_reads_no_more_than_the_wal_across_checkpoints(mirror, owner, db, sqlite):
+    fill(owner, rows=40000)
+    owner.run("PRAGMA wal_autocheckpoint = 20")
+    follow(mirror)
+    (worker,) = workers(db)
+
+    def write():
+        for i in range(1, 50):
+            owner.run(f"UPDATE t SET v = 'late' WHERE k = {i * 800}")
+            wait_until(lambda: mirror.count("t", f"k = {i * 800} AND v = 'late'"))
+
+    assert bytes_read(worker.pid, write) < sqlite.path.stat().st_size
+    catches_up(mirror)
+
+
+def test_two_servers_of_one_instance_keep_their_own_positions(db, owner, sqlite):
+    owner.run("CREATE TABLE a (v); CREATE TABLE b (v); INSERT INTO b VALUES ('old')")
+    first, second = (Replica(db, sqlite.path, name, kind="sqlite", schema="s", instance="i",
+                             config={"tables": {other: {"enabled": False}}})
+                     for name, other in (("one", "b"), ("two", "a")))
+    assert (first.sync(), second.sync()) == (0, 1)
+    owner.run("UPDATE b SET v = 'new'; INSERT INTO a VALUES ('x')")
+    assert (first.sync(), second.sync()) == (1, 1)
