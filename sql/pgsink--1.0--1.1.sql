@@ -54,3 +54,6 @@ COMMENT ON FUNCTION pgsink_status_rows IS 'Internal: the rows of the view pgsink
 COMMENT ON FUNCTION pgsink_table_status_rows IS 'Internal: the rows of the view pgsink_table_status';
 COMMENT ON FUNCTION pgsink_validator IS 'Internal: checks the options of the wrapper pgsink';
 COMMENT ON FUNCTION pgsink_warn_of_dropped IS 'Internal: run by the event trigger pgsink_dropped';
+
+-- By this the command proves that the server reads the very file that it sees itself.
+CREATE FUNCTION pgsink_file_identity(path text) RETURNS text AS 'MODULE_PATHNAME' LANGUAGE C;

@@ -14,16 +14,21 @@ SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
 # A failure in one part does not hide the others: the summary gives the exit status.
 test:
 	@$(PACKAGES)
-	@$(SUBMAKE) all $(BUILD)/unit_tests
+	@$(SUBMAKE) all $(BUILD)/unit_tests $(BUILD)/direct_call
 	@rm -f $(REPORTS)/unit.xml $(REPORTS)/scenario.xml
 	-@$(SUBMAKE) unit
 	-@$(SUBMAKE) scenario
 	@$(TEST_PYTHON) test/harness/summary.py $(REPORTS)/unit.xml $(REPORTS)/scenario.xml
 
 # Scenario tests mostly wait, so there are more workers than cores.
-scenario: all
+scenario: all $(BUILD)/direct_call
 	$(RUN_PYTHON) -m pytest -q -n $$(($(JOBS) + 1)) --junitxml=$(REPORTS)/scenario.xml \
 		$(or $(TESTS),test/scenario)
+
+$(BUILD)/direct_call: $(BUILD)/test/scenario/direct_call.o \
+		$(addprefix $(BUILD)/src/cli/,connection.o direct_way.o output.o progress_bar.o signals.o) \
+		$(BUILD)/libpgsink.a
+	$(CXX) $^ $(CORE_LIBS) -o $@
 
 scratch: all
 	@$(RUN_PYTHON) -m harness

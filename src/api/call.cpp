@@ -1,40 +1,8 @@
 #include "api/call.h"
 
-#include <fmt/core.h>
-
 #include <map>
 
 #include "store/server/boundary.h"
-
-namespace pgsink::api {
-
-std::optional<std::string> Arguments::text(size_t position) const {
-  if (given_[position].is_null) return std::nullopt;
-  return given_[position].items[0];
-}
-
-std::optional<bool> Arguments::optional_flag(size_t position) const {
-  const std::optional<std::string> value = text(position);
-  return value ? std::optional(*value == "t") : std::nullopt;
-}
-
-std::optional<std::vector<std::string>> Arguments::list(size_t position) const {
-  const PgsinkArgument& given = given_[position];
-  if (given.is_null) return std::nullopt;
-  return std::vector<std::string>(given.items, given.items + given.count);
-}
-
-std::string Arguments::required(size_t position, const char* name) const {
-  if (given_[position].is_null) {
-    throw Error(sqlstate::kInvalidParameter, fmt::format("the argument \"{}\" is NULL", name),
-                "Give it a value.");
-  }
-  return given_[position].items[0];
-}
-
-Server Arguments::server() const { return servers_to_run(required(0, "server")).front(); }
-
-}  // namespace pgsink::api
 
 bool pgsink_core_call(const char* function, const PgsinkArgument* arguments, int count,
                       PgsinkResult* result, PgsinkError* error) {
@@ -47,6 +15,7 @@ bool pgsink_core_call(const char* function, const PgsinkArgument* arguments, int
         {"pgsink_configure", api::configure},
         {"pgsink_cutover", api::cutover},
         {"pgsink_doctor", api::doctor},
+        {"pgsink_file_identity", api::file_identity},
         {"pgsink_follow", api::follow},
         {"pgsink_history_rows", api::history_rows},
         {"pgsink_metrics", api::metrics},

@@ -26,6 +26,8 @@ class Arguments {
   Server server() const;
 
  private:
+  bool is_null(size_t position) const;
+
   std::span<const PgsinkArgument> given_;
 };
 
@@ -47,7 +49,8 @@ inline Cell unless_empty(const std::string& text) { return text.empty() ? Cell()
 using Function = void(const Arguments&, Result&);
 
 // passes.cpp
-Function backfill, configure, cutover, doctor, migrate, reload, reports, stop, sync, verify;
+Function backfill, configure, cutover, doctor, file_identity, migrate, reload, reports, stop, sync,
+    verify;
 // dropping.cpp
 Function warn_of_dropped;
 // following.cpp

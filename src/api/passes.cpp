@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/call.h"
+#include "base/file_identity.h"
 #include "fdw/drift.h"
 #include "plan/configure.h"
 #include "run/cutover/cutover.h"
@@ -138,6 +139,17 @@ void doctor(const Arguments& arguments, Result& result) {
                   unless_empty(finding.table), finding.message, unless_empty(finding.hint)});
     }
   }
+}
+
+void file_identity(const Arguments& arguments, Result& result) {
+  const std::string path = arguments.required(0, "path");
+  const Oid caller = store().session().user;
+  const bool is_own_source = std::ranges::any_of(all_servers(), [&](const Server& server) {
+    return server.settings.database == path && store().has_rights_of(caller, server.owner);
+  });
+  require_file_rights(is_own_source || store().has_rights_of(caller, kReadServerFiles),
+                      "pgsink_file_identity");
+  result.add({pgsink::file_identity(path).value_or("")});
 }
 
 void configure(const Arguments& arguments, Result& /*result*/) {

@@ -1,14 +1,11 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "base/error.h"
-
-struct pg_conn;
+#include "base/libpq_link.h"
 
 namespace pgsink::cli {
 
@@ -16,11 +13,9 @@ using Parameters = std::vector<std::optional<std::string>>;
 using Row = std::vector<std::string>;  // NULL is empty
 using Rows = std::vector<Row>;
 
-// Throws where libpq cannot read `dsn`, or would take a piece of the password for something else.
-// No error repeats it.
-void check_dsn(const std::string& dsn);
+using NoticeHandler = std::function<void(const Error& notice, bool is_warning)>;
 
-// A session in which the extension's functions need no schema name. Errors arrive as Error.
+// A session for calling the extension. Errors arrive as Error.
 class Connection {
  public:
   // An empty `dsn` leaves all to the PG* variables.
@@ -36,19 +31,22 @@ class Connection {
   Rows work(const std::string& sql, const Parameters& parameters,
             const std::function<void()>& tick = {});
 
-  // Says whether the extension exists in this database.
+  // Lifts the session's time limits, and finds the extension.
+  void set_up_session();
+  // Says whether the extension exists in this database. Its functions then need no schema name.
   bool find_extension();
   bool is_open() const;
+  bool is_pooled();
 
   // Gets each NOTICE and WARNING. By default they are printed.
-  std::function<void(const Error& notice, bool is_warning)> on_notice;
+  NoticeHandler on_notice;
 
  private:
   void send(const std::string& sql, const Parameters& parameters);
   Rows receive();
   Error failure() const;
 
-  std::unique_ptr<pg_conn, void (*)(pg_conn*)> connection_;
+  LibpqConnection connection_;
 };
 
 }  // namespace pgsink::cli

@@ -1,13 +1,12 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
 
-#include "base/quote.h"
 #include "cli/commands.h"
-#include "cli/job.h"
 #include "cli/output.h"
-#include "cli/server.h"
+#include "cli/way.h"
 #include "plan/catalog.h"
 
 namespace pgsink::cli {
@@ -24,17 +23,14 @@ std::string find_database() {
               "Name Apiary's database with --db.");
 }
 
-// Named so that neither it nor its target schema meets a real one.
-std::string begin_with_scratch_server(Connection& connection, const std::string& database) {
-  begin_with_extension(connection);
-  std::string server = connection.value("SELECT 'pgsink_doctor_' || pg_backend_pid()");
-  connection.query(fmt::format("CREATE SERVER {} FOREIGN DATA WRAPPER pgsink OPTIONS (database {})",
-                               quote_name(server), quote_literal(database)));
-  return server;
-}
-
-void print_labelled(std::string_view label, std::string_view text) {
-  fmt::print("{:<12}{}\n", label, text);
+// Its server is named so that neither it nor its target schema meets a real one.
+Job job_without_config(const Arguments& arguments) {
+  const std::string database =
+      absolute_path(arguments.database.empty() ? find_database() : arguments.database);
+  return {.server = fmt::format("pgsink_doctor_{}", getpid()),
+          .database = database,
+          .options = {{"database", database}},
+          .is_direct = arguments.direct};
 }
 
 void print_finding(const Row& finding) {
@@ -48,27 +44,17 @@ void print_finding(const Row& finding) {
 
 void run_doctor(const Arguments& arguments) {
   const bool has_config = !arguments.config.empty();
-  Job job;
-  if (has_config) {
-    job = load_job(arguments);
-  } else {
-    job.database = absolute_path(arguments.database.empty() ? find_database() : arguments.database);
-  }
+  const Job job = has_config ? load_job(arguments) : job_without_config(arguments);
   print_labelled("catalog", fmt::format("{} tables, Apiary {} and later", apiary_catalog().size(),
                                         kOldestApiary));
   print_labelled("database", job.database);
 
-  Connection connection(job.dsn);
-  if (has_config) {
-    begin_with_server(connection, job);
-  } else {
-    job.server = begin_with_scratch_server(connection, job.database);
-  }
-  Rows findings = connection.work(
-      "SELECT severity, table_name, message, hint FROM pgsink_doctor($1)"
-      " ORDER BY array_position('{error,warning}', severity::text), table_name NULLS FIRST",
-      {job.server});
-  connection.query("ROLLBACK");
+  const std::unique_ptr<Way> way = choose_way(job);
+  Rows findings;
+  way->with_server(Way::Ending::Rollback, [&] {
+    findings = way->call({"pgsink_doctor", api::doctor}, {{job.server}});
+  });
+  for (Row& finding : findings) finding.erase(finding.begin());  // the server's name
   if (!has_config) {
     // What would become of the scratch server is of no interest.
     std::erase_if(findings, [&](const Row& row) {
@@ -76,12 +62,7 @@ void run_doctor(const Arguments& arguments) {
     });
   }
 
-  for (Row& finding : findings) {
-    if (finding.at(2).starts_with("could not open")) {
-      finding.at(3) = hint_for_unseen_file(job.database);
-    }
-    print_finding(finding);
-  }
+  std::ranges::for_each(findings, print_finding);
   const auto count = [&](std::string_view severity) {
     return std::ranges::count_if(findings, [&](const Row& row) { return row.front() == severity; });
   };
@@ -90,6 +71,7 @@ void run_doctor(const Arguments& arguments) {
   if (has_config) {
     print_labelled("config", fmt::format("{}, server {}", arguments.config, job.server));
   }
+  print_labelled("way", way->description());
   if (count("error") > 0) throw Error(sqlstate::kNotInPrerequisiteState, "doctor found " + errors);
 }
 

@@ -1,14 +1,11 @@
 #pragma once
 
-#include <optional>
-
 #include "cli/commands.h"
-#include "cli/connection.h"
-#include "cli/job.h"
+#include "cli/way.h"
 
 namespace pgsink::cli {
 
-// Keeps the target current until a signal comes. It replaces a connection that is lost.
-void follow(std::optional<Connection>& connection, const Job& job, const Arguments& arguments);
+// Keeps the target current until a signal comes. Returns false if the way must be chosen again.
+bool follow(Way& way, const Job& job, const Arguments& arguments);
 
 }  // namespace pgsink::cli

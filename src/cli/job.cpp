@@ -8,9 +8,11 @@
 #include <fstream>
 
 #include "base/limits.h"
+#include "plan/configure.h"
 #include "plan/file.h"
 #include "plan/names.h"
 #include "plan/spelling.h"
+#include "store/remote/dsn.h"
 
 namespace pgsink::cli {
 namespace {
@@ -64,16 +66,16 @@ std::string connection_string(const std::string& written) {
   if (dsn.empty()) {
     throw Error(sqlstate::kInvalidParameter, "is required", "Write postgres:///database, say.");
   }
-  check_dsn(dsn);
+  remote::check_dsn(dsn);
   return dsn;
 }
 
-std::optional<std::string> table_list(const std::vector<std::string>& given) {
+std::optional<std::vector<std::string>> table_list(const std::vector<std::string>& given) {
   std::vector<std::string_view> names;
   std::ranges::transform(given, std::back_inserter(names), trim);
   std::erase(names, "");
   if (names.empty()) return std::nullopt;
-  return fmt::format("{}", fmt::join(names, ","));
+  return std::vector<std::string>(names.begin(), names.end());
 }
 
 }  // namespace
@@ -85,19 +87,12 @@ std::string absolute_path(const std::string& path) {
   return path.find("..") == std::string::npos ? whole.lexically_normal() : whole;
 }
 
-std::string hint_for_unseen_file(const std::string& database) {
-  if (std::error_code ignored; !std::filesystem::exists(database, ignored)) {
-    return "Correct source.dsn or --db. A relative path starts at the working directory.";
-  }
-  return "The file is here, but the server cannot see it. PostgreSQL must run on Apiary's host; "
-         "if it runs in a container, mount the file's directory there under the same path.";
-}
-
 Job load_job(const Arguments& arguments) {
   ConfigFile file = read_config_file(read_file(arguments.config));
   Job job{.server = fit_name(file.instance),
           .instance = file.instance,
-          .tables = table_list(arguments.tables)};
+          .tables = table_list(arguments.tables),
+          .is_direct = arguments.direct};
   if (!trim(file.source_dsn.name).empty()) {
     file.config.attempt(file.source_dsn.place, [&] {
       job.database = absolute_path(arguments.database.empty() ? source_path(file.source_dsn.name)
@@ -113,6 +108,7 @@ Job load_job(const Arguments& arguments) {
   if (file.config.reads_environment) expand_extra_fields(file);
   throw_errors(file.config.findings, sqlstate::kInvalidParameter, arguments.config);
   job.yaml = write_yaml(file.document);
+  job.options = options_for_file(job.yaml);
   return job;
 }
 

@@ -2,9 +2,10 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "cli/commands.h"
-#include "cli/connection.h"
+#include "plan/settings.h"
 
 namespace pgsink::cli {
 
@@ -14,21 +15,16 @@ struct Job {
   std::string instance;
   std::string database;
   std::string dsn;
-  std::string yaml;                   // for pgsink_configure; it lacks target.dsn
-  std::optional<std::string> tables;  // --tables
-
-  // $1 and $2 of a call that takes kServerAndTables.
-  Parameters server_and_tables() const { return {server, tables}; }
+  std::string yaml;  // for pgsink_configure; it lacks target.dsn, and is empty without a config
+  std::optional<std::vector<std::string>> tables;  // --tables
+  Options options;                                 // of a server that matches the config
+  bool is_direct = false;                          // --direct
+  bool passes_migrate = false;                     // otherwise only migrate() changes tables
 };
-
-inline constexpr const char* kServerAndTables = "$1, string_to_array($2, ',')";
 
 // Throws one Error that lists every mistake in the file.
 Job load_job(const Arguments& arguments);
 
 std::string absolute_path(const std::string& path);
-
-// What to do when the server finds no file at `database`.
-std::string hint_for_unseen_file(const std::string& database);
 
 }  // namespace pgsink::cli

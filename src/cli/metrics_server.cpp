@@ -50,20 +50,21 @@ void Readiness::passed() {
   failure_.reset();
 }
 
-void Readiness::failed(const std::string& cause) {
+void Readiness::failed(const std::string& report) {
   const std::lock_guard lock(mutex_);
-  failure_ = cause;
+  failure_ = report;
 }
 
 std::optional<std::string> Readiness::objection() const {
   const std::lock_guard lock(mutex_);
   if (!has_passed_) return "no pass has completed yet";
-  if (failure_) return "last pass failed: " + *failure_;
+  if (failure_) return "last " + *failure_;
   return std::nullopt;
 }
 
-MetricsServer::MetricsServer(const std::string& address, const Job& job, const Readiness& readiness)
-    : job_(job), readiness_(readiness), server_(std::make_unique<httplib::Server>()) {
+MetricsServer::MetricsServer(const std::string& address, const Job& job, Way& way,
+                             const Readiness& readiness)
+    : job_(job), way_(way), readiness_(readiness), server_(std::make_unique<httplib::Server>()) {
   const Address parsed = parse_address(address);
   add_routes();
   // An idle connection would delay the exit.
@@ -108,15 +109,10 @@ void MetricsServer::add_routes() {
 
 std::string MetricsServer::metrics() {
   const std::lock_guard lock(mutex_);
-  // A kept connection may have died since the last scrape, so a new one gets a try too.
-  for (bool is_last_try = !connection_;; is_last_try = true) {
-    try {
-      if (!connection_) connection_.emplace(job_.dsn);
-      return connection_->value("SELECT pgsink_metrics($1)", {job_.server});
-    } catch (const Error&) {
-      connection_.reset();
-      if (is_last_try) return render_unreachable(job_.instance);
-    }
+  try {
+    return way_.metrics();
+  } catch (const std::exception&) {
+    return render_unreachable(job_.instance);
   }
 }
 

@@ -6,8 +6,7 @@
 #include <string>
 #include <thread>
 
-#include "cli/connection.h"
-#include "cli/job.h"
+#include "cli/way.h"
 
 namespace httplib {
 class Server;
@@ -19,7 +18,7 @@ namespace pgsink::cli {
 class Readiness {
  public:
   void passed();
-  void failed(const std::string& cause);
+  void failed(const std::string& report);  // as failed_pass() words it
 
   // Why /readyz says no.
   std::optional<std::string> objection() const;
@@ -34,7 +33,7 @@ class Readiness {
 // reported, and replication goes on without it; one that is no host:port is an error.
 class MetricsServer {
  public:
-  MetricsServer(const std::string& address, const Job& job, const Readiness& readiness);
+  MetricsServer(const std::string& address, const Job& job, Way& way, const Readiness& readiness);
   ~MetricsServer();
   MetricsServer(const MetricsServer&) = delete;
   MetricsServer& operator=(const MetricsServer&) = delete;
@@ -44,9 +43,9 @@ class MetricsServer {
   void add_routes();
 
   const Job& job_;
+  Way& way_;
   const Readiness& readiness_;
   std::mutex mutex_;
-  std::optional<Connection> connection_;
   std::unique_ptr<httplib::Server> server_;
   std::thread listener_;
 };

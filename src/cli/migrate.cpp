@@ -5,8 +5,7 @@
 #include <algorithm>
 
 #include "cli/commands.h"
-#include "cli/server.h"
-#include "values/ascii.h"
+#include "cli/output.h"
 
 namespace pgsink::cli {
 namespace {
@@ -18,35 +17,27 @@ struct Step {
 
   bool is_blocked() const { return action == "blocked"; }
   bool is_ddl() const { return !is_blocked() && action != "unwanted"; }
+  bool stops_pass() const { return is_blocked() || action == "create" || action == "add_column"; }
 };
 
-std::vector<Step> call_migrate(Connection& connection, const Job& job, bool dry_run) {
-  const std::string sql =
-      fmt::format("SELECT table_name, action, detail FROM pgsink_migrate({}, dry_run => {})",
-                  kServerAndTables, dry_run);
+std::vector<Step> call_migrate(Way& way, const Job& job, bool dry_run) {
   std::vector<Step> steps;
-  try {
-    for (const Row& row : connection.work(sql, job.server_and_tables())) {
-      steps.push_back({row.at(0), row.at(1), row.at(2)});
-    }
-  } catch (Error& error) {
-    if (error.sqlstate == sqlstate::kUndefinedFile) error.hint = hint_for_unseen_file(job.database);
-    throw;
+  for (const Row& row :
+       way.call({"pgsink_migrate", api::migrate}, {{job.server}, tables_of(job), flag(dry_run)})) {
+    steps.push_back({row.at(0), row.at(1), row.at(2)});
   }
   return steps;
 }
 
 void print_step(const Step& step) {
-  if (step.is_ddl())
-    return fmt::print("{}{}\n", step.detail, step.detail.ends_with(';') ? "" : ";");
-  // As a comment, so that a dry run's output is SQL unless it is blocked. No name may end it.
-  std::string note = fmt::format("{}  {}: {}", step.action, step.table, step.detail);
-  std::ranges::replace_if(note, ascii::is_space, ' ');
-  fmt::print("{}{}\n", step.is_blocked() ? "" : "-- ", note);
+  if (step.is_ddl()) return print_statement(step.detail);
+  const std::string note = fmt::format("{}  {}: {}", step.action, step.table, step.detail);
+  // A dry run's output is SQL unless it is blocked.
+  step.is_blocked() ? fmt::print("{}\n", on_one_line(note)) : print_comment(note);
 }
 
-void migrate(Connection& connection, const Job& job, bool dry_run) {
-  const auto steps = call_migrate(connection, job, dry_run);
+void migrate(Way& way, const Job& job, bool dry_run) {
+  const auto steps = call_migrate(way, job, dry_run);
   std::ranges::for_each(steps, print_step);
   if (std::ranges::any_of(steps, &Step::is_blocked)) {
     throw Error(sqlstate::kDatatypeMismatch, "the migration is blocked, and nothing was applied",
@@ -62,10 +53,8 @@ void migrate(Connection& connection, const Job& job, bool dry_run) {
   }
 }
 
-void require_migrated(Connection& connection, const Job& job) {
-  const auto pending =
-      std::ranges::count_if(call_migrate(connection, job, true),
-                            [](const Step& step) { return step.is_ddl() || step.is_blocked(); });
+void require_migrated(Way& way, const Job& job) {
+  const auto pending = std::ranges::count_if(call_migrate(way, job, true), &Step::stops_pass);
   if (pending == 0) return;
   throw Error(sqlstate::kNotInPrerequisiteState,
               fmt::format("the target needs {} change(s) first", pending),
@@ -74,22 +63,17 @@ void require_migrated(Connection& connection, const Job& job) {
 
 }  // namespace
 
-void prepare(Connection& connection, const Job& job, bool may_migrate) {
-  begin_with_server(connection, job);
-  if (may_migrate) {
-    migrate(connection, job, false);
-  } else {
-    require_migrated(connection, job);
-  }
-  connection.query("COMMIT");
+void prepare(Way& way, const Job& job, bool may_migrate) {
+  way.with_server(Way::Ending::Commit,
+                  [&] { may_migrate ? migrate(way, job, false) : require_migrated(way, job); });
 }
 
 void run_migrate(const Arguments& arguments) {
   const Job job = load_job(arguments);
-  Connection connection(job.dsn);
-  begin_with_server(connection, job);
-  migrate(connection, job, arguments.dry_run);
-  connection.query(arguments.dry_run ? "ROLLBACK" : "COMMIT");
+  const std::unique_ptr<Way> way = choose_way(job);
+  way->with_server(arguments.dry_run ? Way::Ending::Rollback : Way::Ending::Commit,
+                   [&] { migrate(*way, job, arguments.dry_run); });
+  print_comment(way_taken(*way));
 }
 
 }  // namespace pgsink::cli

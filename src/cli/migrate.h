@@ -1,12 +1,11 @@
 #pragma once
 
-#include "cli/connection.h"
-#include "cli/job.h"
+#include "cli/way.h"
 
 namespace pgsink::cli {
 
 // Commits the server's options, and any DDL, so that a long pass keeps neither locked. Throws if
 // DDL stays pending.
-void prepare(Connection& connection, const Job& job, bool may_migrate);
+void prepare(Way& way, const Job& job, bool may_migrate);
 
 }  // namespace pgsink::cli

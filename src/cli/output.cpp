@@ -2,6 +2,11 @@
 
 #include <fmt/chrono.h>
 
+#include <algorithm>
+#include <utility>
+
+#include "values/ascii.h"
+
 namespace pgsink::cli {
 
 std::string explain(const Error& error) {
@@ -9,6 +14,25 @@ std::string explain(const Error& error) {
   if (!error.detail.empty()) text += "\ndetail: " + error.detail;
   if (!error.hint.empty()) text += "\nhint: " + error.hint;
   return text;
+}
+
+void print_notice(const Error& notice, bool is_warning) {
+  fmt::print("{}{}\n", is_warning ? "warning: " : "", explain(notice));
+}
+
+void print_statement(std::string_view sql) {
+  fmt::print("{}{}\n", sql, sql.ends_with(';') ? "" : ";");
+}
+
+void print_comment(std::string text) { fmt::print("-- {}\n", on_one_line(std::move(text))); }
+
+std::string on_one_line(std::string text) {
+  std::ranges::replace_if(text, ascii::is_space, ' ');
+  return text;
+}
+
+void print_labelled(std::string_view label, std::string_view text) {
+  fmt::print("{:<12}{}\n", label, text);
 }
 
 std::string counted(int64_t count, std::string_view noun) {

@@ -12,6 +12,16 @@ namespace pgsink::cli {
 // The message, then the detail and the hint on lines of their own.
 std::string explain(const Error& error);
 
+void print_notice(const Error& notice, bool is_warning);
+
+// A line of an SQL script. No name in a comment can end it.
+void print_statement(std::string_view sql);
+void print_comment(std::string text);
+std::string on_one_line(std::string text);
+
+// A label in a column of its own, and then the text.
+void print_labelled(std::string_view label, std::string_view text);
+
 // "1 row", "2 rows"
 std::string counted(int64_t count, std::string_view noun);
 

@@ -1,36 +1,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 
 #include "cli/commands.h"
 #include "cli/follow.h"
-#include "cli/job.h"
 #include "cli/migrate.h"
 #include "cli/output.h"
-#include "cli/progress_bar.h"
+#include "cli/table_counts.h"
 
 namespace pgsink::cli {
 namespace {
-
-struct TableCounts {
-  int64_t written = 0;
-  int64_t refused = 0;
-};
-
-using Counts = std::map<std::string, TableCounts>;
-
-Counts read_counts(Connection& connection, const Job& job) {
-  Counts counts;
-  for (const Row& row : connection.query(
-           "SELECT table_name, coalesce(rows_total, 0), coalesce(rows_refused, 0)"
-           " FROM pgsink_table_status WHERE server = $1"
-           " AND ($2::text IS NULL OR lower(table_name) = ANY (string_to_array(lower($2), ',')))",
-           job.server_and_tables())) {
-    counts[row.at(0)] = {std::stoll(row.at(1)), std::stoll(row.at(2))};
-  }
-  return counts;
-}
 
 struct PassReport {
   int64_t rows = 0;
@@ -53,20 +32,18 @@ struct PassReport {
   }
 };
 
-PassReport make_pass(Connection& connection, const Job& job, std::string_view function) {
-  Counts before = read_counts(connection, job);
+PassReport make_pass(Way& way, const Job& job, Depth depth) {
+  Counts before = read_counts(way, job);
   const Stopwatch stopwatch;
-  ProgressBar bar(job);
-  const Rows result = connection.work(fmt::format("SELECT {}({})", function, kServerAndTables),
-                                      job.server_and_tables(), [&] { bar.update(); });
-  PassReport report{std::stoll(result.at(0).at(0)), read_counts(connection, job),
-                    stopwatch.elapsed()};
+  const int64_t rows = way.pass(depth);
+  std::string elapsed = stopwatch.elapsed();
+  PassReport report{rows, read_counts(way, job), std::move(elapsed)};
   for (auto& [name, counts] : report.tables) counts.written -= before[name].written;
   return report;
 }
 
-void sync_once(Connection& connection, const Job& job, bool verbose) {
-  const PassReport report = make_pass(connection, job, "pgsink_sync");
+void sync_once(Way& way, const Job& job, bool verbose) {
+  const PassReport report = make_pass(way, job, Depth::Full);
   const auto has_changed = [](const auto& table) { return table.second.written > 0; };
   const std::string changes = report.rows == 0
                                   ? "no changes"
@@ -78,23 +55,51 @@ void sync_once(Connection& connection, const Job& job, bool verbose) {
   }
 }
 
+void recording_failure(Way& way, const Body& body) {
+  try {
+    body();
+  } catch (const Error& error) {
+    way.record_failure(error);
+    throw;
+  }
+}
+
 }  // namespace
 
 void run_backfill(const Arguments& arguments) {
   const Job job = load_job(arguments);
-  Connection connection(job.dsn);
-  prepare(connection, job, arguments.migrate);
-  const PassReport report = make_pass(connection, job, "pgsink_backfill");
-  for (const auto& table : report.tables) report.print_table(table.first);
-  fmt::print("{} rows in {}{}\n", report.rows, report.elapsed, report.all_quarantined());
+  const std::unique_ptr<Way> way = choose_way(job);
+  recording_failure(*way, [&] {
+    prepare(*way, job, arguments.migrate);
+    const PassReport report = make_pass(*way, job, Depth::Sweep);
+    for (const auto& table : report.tables) report.print_table(table.first);
+    fmt::print("{} rows in {}{}\n", report.rows, report.elapsed, report.all_quarantined());
+  });
+  fmt::print("{}\n", way_taken(*way));
 }
 
 void run_sync(const Arguments& arguments) {
+  Job job = load_job(arguments);
+  job.passes_migrate = arguments.migrate && !arguments.once;
+  for (bool is_done = false; !is_done;) {
+    const std::unique_ptr<Way> way = choose_way(job);
+    recording_failure(*way, [&] {
+      prepare(*way, job, arguments.migrate);
+      if (arguments.once) sync_once(*way, job, arguments.verbose);
+    });
+    if (arguments.once) return fmt::print("{}\n", way_taken(*way));
+    is_done = follow(*way, job, arguments);
+  }
+}
+
+void run_reload(const Arguments& arguments) {
   const Job job = load_job(arguments);
-  std::optional<Connection> connection(std::in_place, job.dsn);
-  prepare(*connection, job, false);
-  if (arguments.once) return sync_once(*connection, job, arguments.verbose);
-  follow(connection, job, arguments);
+  const std::unique_ptr<Way> way = choose_way(job);
+  prepare(*way, job, arguments.migrate);
+  const Stopwatch stopwatch;
+  const Rows result = way->call({"pgsink_reload", api::reload},
+                                {{job.server}, {arguments.archive_as}, flag(arguments.overwrite)});
+  fmt::print("{} rows in {}\n{}\n", result.at(0).at(0), stopwatch.elapsed(), way_taken(*way));
 }
 
 }  // namespace pgsink::cli

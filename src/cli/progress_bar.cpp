@@ -10,6 +10,7 @@ namespace pgsink::cli {
 namespace {
 
 constexpr int64_t kWidth = 24;
+constexpr std::chrono::milliseconds kPause(100);
 constexpr const char* kEraseLine = "\r\033[K";
 
 std::string bar(const std::string& table, int64_t done, int64_t estimated) {
@@ -20,31 +21,20 @@ std::string bar(const std::string& table, int64_t done, int64_t estimated) {
 
 }  // namespace
 
-ProgressBar::ProgressBar(const Job& job) : job_(job) {
+ProgressBar::ProgressBar() {
   for (std::FILE* stream : {stderr, stdout}) {
     if (isatty(fileno(stream)) == 1) terminal_ = stream;
   }
 }
 
-void ProgressBar::update() {
-  if (terminal_ == nullptr) return;
-  try {
-    if (!watcher_) watcher_.emplace(job_.dsn);
-    const Rows loads = watcher_->query(
-        "SELECT table_name, coalesce(rows_done, 0), coalesce(rows_estimated, 0)"
-        " FROM pgsink_progress WHERE server = $1",
-        {job_.server});
-    if (loads.empty()) return clear();
-    const Row& load = loads.front();
-    fmt::print(terminal_, "{}{}", kEraseLine,
-               bar(load.at(0), std::stoll(load.at(1)), std::stoll(load.at(2))));
-    std::fflush(terminal_);
-    is_drawn_ = true;
-  } catch (const Error&) {
-    // The load matters; its picture does not.
-    clear();
-    terminal_ = nullptr;
-  }
+void ProgressBar::show(const std::string& table, int64_t done, int64_t estimated) {
+  const auto now = std::chrono::steady_clock::now();
+  if (terminal_ == nullptr || (is_drawn_ && table == table_ && now < drawn_at_ + kPause)) return;
+  fmt::print(terminal_, "{}{}", kEraseLine, bar(table, done, estimated));
+  std::fflush(terminal_);
+  is_drawn_ = true;
+  table_ = table;
+  drawn_at_ = now;
 }
 
 void ProgressBar::clear() {

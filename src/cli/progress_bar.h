@@ -1,28 +1,28 @@
 #pragma once
 
+#include <chrono>
+#include <cstdint>
 #include <cstdio>
-#include <optional>
-
-#include "cli/connection.h"
-#include "cli/job.h"
+#include <string>
 
 namespace pgsink::cli {
 
-// Draws the server's running load on one line, if there is a terminal.
+// Draws a running load on one line, if there is a terminal.
 class ProgressBar {
  public:
-  explicit ProgressBar(const Job& job);
+  ProgressBar();
   ~ProgressBar() { clear(); }
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
 
-  void update();
+  bool is_wanted() const { return terminal_ != nullptr; }
+  void show(const std::string& table, int64_t done, int64_t estimated);
   void clear();
 
  private:
-  const Job& job_;
   std::FILE* terminal_ = nullptr;
-  std::optional<Connection> watcher_;  // the working session is busy
+  std::string table_;
+  std::chrono::steady_clock::time_point drawn_at_;
   bool is_drawn_ = false;
 };
 

@@ -6,15 +6,22 @@
 #include <csignal>
 #include <string_view>
 
+#include "base/interrupt.h"
+
 namespace pgsink::cli {
 namespace {
 
-std::atomic<bool> deferred = false;
+std::atomic<int> deferred = 0;
 std::atomic<bool> interrupted = false;
 std::atomic<bool> expected = false;
 
 void on_signal(int /*number*/) {
-  if (deferred && !interrupted.exchange(true)) return;
+  if (deferred > 0 && !interrupted.exchange(true)) {
+    // A server that cannot be reached cannot be told to stop, either.
+    constexpr unsigned kPatienceSeconds = 5;
+    alarm(kPatienceSeconds);
+    return;
+  }
   if (expected) _exit(0);
   constexpr std::string_view kMessage = "error: interrupted\n";
   [[maybe_unused]] const auto written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
@@ -24,15 +31,15 @@ void on_signal(int /*number*/) {
 }  // namespace
 
 void handle_signals() {
-  std::signal(SIGINT, on_signal);
-  std::signal(SIGTERM, on_signal);
+  for (const int number : {SIGINT, SIGTERM, SIGALRM}) std::signal(number, on_signal);
+  set_interrupt_probe(is_interrupted);
 }
 
 void expect_interrupt() { expected = true; }
 
-DeferredInterrupt::DeferredInterrupt() { deferred = true; }
+DeferredInterrupt::DeferredInterrupt() { ++deferred; }
 
-DeferredInterrupt::~DeferredInterrupt() { deferred = false; }
+DeferredInterrupt::~DeferredInterrupt() { --deferred; }
 
 bool is_interrupted() { return interrupted; }
 

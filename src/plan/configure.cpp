@@ -56,7 +56,7 @@ std::vector<std::string> changes(const OptionMap& present, const OptionMap& want
                                   quote_literal(value)));
   }
   for (const auto& [name, value] : present) {
-    // pgsink.yaml cannot say what kind a source is.
+    // A file that does not say what kind its source is leaves that as it was.
     if (name != "kind" && !wanted.contains(name)) clauses.push_back("DROP " + quote_name(name));
   }
   return clauses;
@@ -117,6 +117,11 @@ void require_nothing_undone(const std::string& server, const OptionMap& present,
 }
 
 }  // namespace
+
+Options options_for_file(std::string_view yaml) {
+  const OptionMap wanted = wanted_options(yaml, true);
+  return {wanted.begin(), wanted.end()};
+}
 
 std::string configure_statement(const std::string& server, std::string_view yaml,
                                 const std::optional<Options>& present, bool may_read_files,

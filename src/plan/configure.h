@@ -8,6 +8,9 @@
 
 namespace pgsink {
 
+// The options of a server that matches a whole pgsink.yaml.
+Options options_for_file(std::string_view yaml);
+
 // The CREATE SERVER or ALTER SERVER that makes `server` match a whole pgsink.yaml. `present` is
 // its options, or nothing if it does not exist. Empty when it matches already. Throws one Error
 // that lists every mistake. target.dsn is neither expanded nor repeated anywhere.

@@ -6,6 +6,7 @@
 #include "plan/names.h"
 #include "plan/read_rules.h"
 #include "plan/times.h"
+#include "values/ascii.h"
 
 namespace pgsink {
 namespace {
@@ -24,6 +25,21 @@ std::optional<std::string> given_text(const Setting& setting) {
   return text && !trim(*text).empty() ? text : std::nullopt;
 }
 
+// The rules of the tables depend on it, so it is read before the rest.
+Kind kind_in(YamlNode& document) {
+  YamlNode* source = document.find("source");
+  const YamlNode* kind = source == nullptr ? nullptr : source->find("kind");
+  return kind != nullptr && same_name(trim(kind->text), "sqlite") ? Kind::Sqlite : Kind::Apiary;
+}
+
+void read_kind(const Setting& setting, Options& tuning) {
+  const std::optional<std::string> text = given_text(setting);
+  if (!text) return;
+  const std::string kind = ascii::lowered(trim(*text));
+  if (kind == "apiary" || kind == "sqlite") return void(tuning.emplace_back("kind", kind));
+  setting.fail(fmt::format("\"{}\" is not a kind of file", *text), "Write apiary or sqlite.");
+}
+
 void read_source(const Setting& source, ConfigFile& file) {
   const auto read_wake = [&](const Setting& s) {
     const std::string text = given_text(s).value_or("unix://");
@@ -36,13 +52,14 @@ void read_source(const Setting& source, ConfigFile& file) {
   source.fields(
       {{"dsn", [&](const Setting& s) { file.source_dsn = read_name(s).value_or(Named{}); }},
        {"instance", [&](const Setting& s) { file.instance = s.text().value_or(""); }},
+       {"kind", [&](const Setting& s) { read_kind(s, file.tuning); }},
        {"wake", read_wake}});
 }
 
 void read_target(const Setting& target, ConfigFile& file, std::string& schema) {
   const auto read_schema = [&](const Setting& s) {
     schema = given_text(s).value_or(schema);
-    s.require_identifier(schema, schema_problem(schema));
+    if (!schema.empty()) s.require_identifier(schema, schema_problem(schema));
   };
   target.fields(
       {{"dsn", [&](const Setting& s) { file.target_dsn = read_name(s).value_or(Named{}); }},
@@ -101,16 +118,17 @@ void check_table_names(Config& config) {
 ConfigFile read_config_file(std::string_view yaml) {
   ConfigFile file{read_yaml(yaml)};
   file.target_dsn.place = {1, "target.dsn"};
-  std::string schema = "apiary";
-  read_document(file.document, Kind::Apiary,
+  const Kind kind = kind_in(file.document);
+  std::string schema = kind == Kind::Apiary ? "apiary" : "";
+  read_document(file.document, kind,
                 {{"source", [&](const Setting& s) { read_source(s, file); }},
                  {"target", [&](const Setting& s) { read_target(s, file, schema); }},
                  {"sync", [&](const Setting& s) { read_sync(s, file.tuning); }}},
                 file.config);
-  file.tuning.emplace_back("schema", schema);
+  if (!schema.empty()) file.tuning.emplace_back("schema", schema);
   require_source_key(file, "dsn", file.source_dsn.name, "Write sqlite:///path/of/apiary.db.");
   require_source_key(file, "instance", file.instance, "Name this Apiary, after its host perhaps.");
-  check_table_names(file.config);
+  if (kind == Kind::Apiary) check_table_names(file.config);
   if (YamlNode* target = file.document.find("target")) {
     std::erase_if(target->children,
                   [](const YamlNode& child) { return !same_name(trim(child.key), "schema"); });

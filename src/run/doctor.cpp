@@ -65,6 +65,7 @@ class Doctor {
     require_no_stray_copy(target);
     const SourceState state = read_source_state(target).value_or(SourceState());
     require_not_stopped(server_, state);
+    if (server_.is_own()) return;
     const bool followed = state.is_followed(server_);
     if (followed && !shared_status().follower_of(server_.oid)) {
       add(Severity::Warning, "", "the server is followed, but its follower is not running",
@@ -173,7 +174,7 @@ class Doctor {
       add(settings.migrate ? Severity::Info : Severity::Warning, "",
           fmt::format("the target lacks {} table(s) and {} column(s){}", tables_to_create_,
                       columns_to_add_, settings.migrate ? ", which the next pass adds" : ""),
-          fmt::format("SELECT * FROM pgsink_migrate({});", literal_));
+          server_.to_run("migrate", fmt::format("SELECT * FROM pgsink_migrate({});", literal_)));
     }
     add(Severity::Info, "",
         fmt::format(

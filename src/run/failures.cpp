@@ -82,4 +82,11 @@ void take_failures(const Target& target, SourceState& state) {
   if (count > 0) shared_status().mark_stored(target.server().oid, count);
 }
 
+void store_failures(const Server& server) {
+  const Target target(server, Intent::Write);
+  SourceState state = lock_source_state(target);
+  take_failures(target, state);
+  write_source_state(target, state);
+}
+
 }  // namespace pgsink

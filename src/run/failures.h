@@ -23,4 +23,7 @@ void add_failure(const Failure& failure, SourceState& state);
 // the state, and will write it.
 void take_failures(const Target& target, SourceState& state);
 
+// Writes the noted failures to the target. Call it as the server's owner.
+void store_failures(const Server& server);
+
 }  // namespace pgsink

@@ -118,13 +118,16 @@ class FollowedServer : public Followed {
 
   void report_failure(const Error& error, bool needs_reload) override {
     checked_version_.reset();
-    const std::string who =
-        caller_ || !server_ ? "" : fmt::format("pgsink server \"{}\": ", server_->name());
+    Error report = failed_pass(error);
+    if (!caller_) {
+      // The server's log keeps the cause's own SQLSTATE.
+      report.sqlstate = error.sqlstate;
+      if (server_) report.message.insert(0, fmt::format("pgsink server \"{}\": ", server_->name()));
+    }
     if (server_) note_failure(*server_, error, needs_reload, pass_started_at_);
     pass_started_at_.reset();
     try {
-      store().warn({error.sqlstate, fmt::format("{}pass failed: {}", who, error.message),
-                    error.hint, error.detail});
+      store().warn(report);
       if (server_) runtime().transaction([&] { server_->as_owner([&] { store_failure(); }); });
     } catch (const Error& second) {
       if (caller_ && second.sqlstate == sqlstate::kQueryCanceled) throw;
@@ -212,17 +215,12 @@ class FollowedServer : public Followed {
   }
 
   void store_failure() const {
-    Target target(*server_, Intent::Read);
-    if (!caller_ && !read_source_state(target)) return;
-    target.open_for_writing();
-    SourceState state = lock_source_state(target);
-    take_failures(target, state);
-    write_source_state(target, state);
+    if (caller_ || read_source_state(Target(*server_, Intent::Read))) store_failures(*server_);
   }
 
   void report(const PassResult& result) {
     if (caller_) {
-      store().notice(summary(result));
+      store().notice(summary(result), sqlstate_of(result));
       for (const TableResult& table : result.tables) {
         if (caller_->verbose && table.tally.written > 0) store().notice("  " + summary(table));
       }

@@ -55,9 +55,11 @@ void record(const Target& target, SourceState& state, const PassRequest& request
 void require_not_stopped(const Server& server, const SourceState& state) {
   require_not_cut_over(server);
   if (state.halt != Halt::Stopped) return;
-  throw Error(sqlstate::kNotInPrerequisiteState,
-              fmt::format("server \"{}\" is stopped until pgsink_reload", server.name()),
-              fmt::format("Run SELECT pgsink_reload({}).", quote_literal(server.name())));
+  throw Error(
+      sqlstate::kNotInPrerequisiteState,
+      fmt::format("server \"{}\" is stopped until pgsink_reload", server.name()),
+      fmt::format("Run {}.", server.to_run("reload", fmt::format("SELECT pgsink_reload({})",
+                                                                 quote_literal(server.name())))));
 }
 
 PassResult run_pass(const Target& target, SourceState& state, Source& source,

@@ -18,13 +18,22 @@ std::string quarantine_note(int64_t count) {
 
 }  // namespace
 
+std::string_view sqlstate_of(const PassResult& result) {
+  const bool has_news = result.total(&Tally::written) + result.total(&Tally::quarantined) > 0;
+  return has_news ? kPassChangedRows : kPassChangedNothing;
+}
+
+Error failed_pass(const Error& cause) {
+  return {kPassFailed, "pass failed: " + cause.message, cause.hint, cause.detail};
+}
+
 std::string summary(const PassResult& result) {
   const int64_t rows = result.total(&Tally::written);
   const int64_t quarantined = result.total(&Tally::quarantined);
   const int64_t tables = std::ranges::count_if(
       result.tables, [](const TableResult& table) { return table.tally.written > 0; });
   const std::string changes =
-      rows + quarantined == 0
+      sqlstate_of(result) == kPassChangedNothing
           ? "no changes"
           : fmt::format("{} rows across {} table(s){}", rows, tables, quarantine_note(quarantined));
   return fmt::format("{} ({:.1f} ms)", changes, static_cast<double>(result.elapsed.count()) / 1000);

@@ -4,12 +4,22 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 
+#include "base/error.h"
 #include "plan/settings.h"
 #include "source/pacer.h"
 
 // How passes are put into words.
 namespace pgsink {
+
+// The SQLSTATEs of what a follower tells its caller, by which a program knows the kind of report.
+inline constexpr std::string_view kPassChangedRows = "SK001";
+inline constexpr std::string_view kPassChangedNothing = "SK002";
+inline constexpr std::string_view kPassFailed = "SK003";
+
+std::string_view sqlstate_of(const PassResult& result);
+Error failed_pass(const Error& cause);
 
 // In the Go pgsink's words: "12 rows across 3 table(s), 1 quarantined (4.0 ms)".
 std::string summary(const PassResult& result);

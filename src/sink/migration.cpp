@@ -114,11 +114,14 @@ void Migration::require_possible(bool may_apply) const {
                 "table, or name the column's present type under \"types\" in the config.");
   }
   if (is_due() && !may_apply) {
-    throw Error(sqlstate::kNotInPrerequisiteState,
-                fmt::format("the target of server \"{}\" lacks tables or columns that "
-                            "pgsink_migrate would add",
-                            server),
-                fmt::format("Run SELECT * FROM pgsink_migrate({}).", quote_literal(server)));
+    throw Error(
+        sqlstate::kNotInPrerequisiteState,
+        fmt::format("the target of server \"{}\" lacks tables or columns that "
+                    "pgsink_migrate would add",
+                    server),
+        fmt::format("Run {}.", target_.server().to_run(
+                                   "migrate", fmt::format("SELECT * FROM pgsink_migrate({})",
+                                                          quote_literal(server)))));
   }
 }
 

@@ -35,21 +35,24 @@ bool Server::sets(std::string_view option) const {
   return std::ranges::any_of(options, [&](const auto& pair) { return pair.first == option; });
 }
 
-std::string Server::identity() const {
-  return oid == kOwnServer ? "command/" + name() : identity_of(oid);
-}
+std::string Server::identity() const { return is_own() ? "command/" + name() : identity_of(oid); }
 
 std::string identity_of(Oid oid) {
   const PgsinkSession session = store().session();
   return fmt::format("{}/{}/{}", session.cluster, session.database, oid);
 }
 
+Error cut_over_error(const Server& server) {
+  return {sqlstate::kNotInPrerequisiteState,
+          fmt::format("server \"{}\" has been cut over", server.name()),
+          server.is_own()
+              ? "To copy the file again, give it another target.schema."
+              : "Drop the server. To copy the file again, create one with another schema.",
+          "A pass would overwrite the application's rows with those of the old file."};
+}
+
 void require_not_cut_over(const Server& server) {
-  if (!server.is_cut_over()) return;
-  throw Error(sqlstate::kNotInPrerequisiteState,
-              fmt::format("server \"{}\" has been cut over", server.name()),
-              "Drop the server. To copy the file again, create one with another schema.",
-              "A pass would overwrite the application's rows with those of the old file.");
+  if (server.is_cut_over()) throw cut_over_error(server);
 }
 
 void Server::as_owner(const Body& body) const {
@@ -67,7 +70,7 @@ void Server::as_owner(const Body& body) const {
   });
 }
 
-std::vector<Server> all_servers() {
+std::vector<Server> foreign_servers() {
   std::vector<Server> servers;
   std::vector<std::string> names;
   const auto add_option = [&](RowView row) {
@@ -94,6 +97,11 @@ std::vector<Server> all_servers() {
   for (size_t i = 0; i < servers.size(); ++i) {
     servers[i].settings = read_settings(names[i], servers[i].options);
   }
+  return servers;
+}
+
+std::vector<Server> all_servers() {
+  std::vector<Server> servers = foreign_servers();
   if (own_server) add_own_server(servers);
   return servers;
 }

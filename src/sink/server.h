@@ -18,6 +18,9 @@ class ServerAltered : public Error {
               "server \"" + server + "\" was altered during the pass", "Run the pass again.") {}
 };
 
+// The OID of the command's own server; see use_own_server().
+inline constexpr Oid kOwnServer = 1;
+
 // A foreign server of the pgsink wrapper.
 struct Server {
   Oid oid = 0;
@@ -33,6 +36,11 @@ struct Server {
 
   const std::string& name() const { return settings.server; }
   bool sets(std::string_view option) const;
+  bool is_own() const { return oid == kOwnServer; }
+  // For a hint: the command for the command's own server, and the SQL for a foreign server.
+  std::string to_run(const std::string& command, const std::string& sql) const {
+    return is_own() ? "pgsink " + command : sql;
+  }
 
   // Survives a rename, a restart and a failover, but not a dump and restore.
   std::string identity() const;
@@ -45,13 +53,15 @@ std::string identity_of(Oid oid);
 
 // The command's server, which is in no catalog and belongs to whoever is connected. From this call
 // on, it stands among all_servers() in place of any foreign server of its name.
-inline constexpr Oid kOwnServer = 1;
 void use_own_server(std::string name, Options options);
 
+Error cut_over_error(const Server& server);
 void require_not_cut_over(const Server& server);
 
 // All of this database, in name order.
 std::vector<Server> all_servers();
+// The same without the command's own.
+std::vector<Server> foreign_servers();
 
 std::optional<Server> find_server(Oid oid);
 

@@ -37,6 +37,7 @@ constexpr const char* kByName = "server = $1";
 std::optional<SourceState> select_state(const Target& target, const std::string& rest) {
   std::optional<SourceState> state;
   int64_t format = kFormat;
+  bool is_cut_over = false;
   const bool has_minute = target.sources->column("minute_passes") != nullptr;
   const std::string minute = ", minute_started_at, minute_microseconds, minute_passes, minute_rows";
   target
@@ -62,9 +63,11 @@ std::optional<SourceState> select_state(const Target& target, const std::string&
                  row.integer(11),
                  row.optional_integer(13)};
         format = row.integer(12);
+        is_cut_over = row.bytes(2) == kCutOverHalt;
         if (!has_minute || row.is_null(14)) return;
         state->minute = {row.integer(14), row.integer(15), row.integer(16), row.integer(17)};
       });
+  if (is_cut_over) throw cut_over_error(target.server());
   if (format > kFormat) {
     throw Error(sqlstate::kFeatureNotSupported,
                 fmt::format("a newer pgsink wrote the state in {}", target.sources->name),
@@ -123,41 +126,44 @@ std::vector<std::string> schemas_with_own_state(const std::string& table) {
 
 // Returns whether the row was found.
 bool update_state(const Target& target, const SourceState& state, const std::string& condition) {
-  return target
-             .query(
-                 target.sources,
-                 "UPDATE {table} SET {instance} = $3, identity = $4, followed_by = $5, halt = $6,"
-                 " position = $7, last_pass_at = $8, last_pass_microseconds = $9, last_pass_rows = "
-                 "$10,"
-                 " last_error = $11, passes_total = $12, pass_errors_total = $13,"
-                 " rows_written_total = $14, rows_quarantined_total = $15, retained_wal_bytes = "
-                 "$16,"
-                 " format = $17, minute_started_at = $18, minute_microseconds = $19, minute_passes "
-                 "= $20, minute_rows = $21 WHERE " +
-                     condition + " RETURNING ctid::text")
-             .text(target.server().name())
-             .text_or_null(latest_version)
-             .text(state.instance)
-             .text(target.server().identity())
-             .text_or_null(state.followed_by)
-             .text_or_null(halt_name(state.halt))
-             .text_or_null(state.position)
-             .instant(state.last_pass_at)
-             .integer(state.last_pass_microseconds)
-             .integer(state.last_pass_rows)
-             .text_or_null(state.last_error)
-             .integer(state.passes_total)
-             .integer(state.pass_errors_total)
-             .integer(state.rows_written_total)
-             .integer(state.rows_quarantined_total)
-             .integer(state.retained_wal_bytes)
-             .integer(kFormat)
-             .instant(state.minute.passes > 0 ? std::optional(state.minute.started_at)
-                                              : std::nullopt)
-             .integer(state.minute.microseconds)
-             .integer(state.minute.passes)
-             .integer(state.minute.rows_changed)
-             .run([](RowView row) { latest_version = row.text(0); }) > 0;
+  Query update = target.query(
+      target.sources,
+      "UPDATE {table} SET {instance} = $3, identity = $4, followed_by = $5, halt = $6,"
+      " position = $7, last_pass_at = $8, last_pass_microseconds = $9, last_pass_rows = "
+      "$10,"
+      " last_error = $11, passes_total = $12, pass_errors_total = $13,"
+      " rows_written_total = $14, rows_quarantined_total = $15, retained_wal_bytes = "
+      "$16,"
+      " format = $17, minute_started_at = $18, minute_microseconds = $19, minute_passes "
+      "= $20, minute_rows = $21 WHERE " +
+          condition + " RETURNING ctid::text");
+  update.text(target.server().name())
+      .text_or_null(latest_version)
+      .text(state.instance)
+      .text(target.server().identity())
+      .text_or_null(state.followed_by)
+      .text_or_null(halt_name(state.halt))
+      .text_or_null(state.position)
+      .instant(state.last_pass_at)
+      .integer(state.last_pass_microseconds)
+      .integer(state.last_pass_rows)
+      .text_or_null(state.last_error)
+      .integer(state.passes_total)
+      .integer(state.pass_errors_total)
+      .integer(state.rows_written_total)
+      .integer(state.rows_quarantined_total)
+      .integer(state.retained_wal_bytes)
+      .integer(kFormat)
+      .instant(state.minute.passes > 0 ? std::optional(state.minute.started_at) : std::nullopt)
+      .integer(state.minute.microseconds)
+      .integer(state.minute.passes)
+      .integer(state.minute.rows_changed);
+  if (!store().session().is_remote) {
+    return update.run([](RowView row) { latest_version = row.text(0); }) > 0;
+  }
+  // This travels with the COMMIT, so the row's version stays unknown.
+  update.send();
+  return true;
 }
 
 // Tries the latest version, if there is one, and then the server's name.

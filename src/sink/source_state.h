@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "sink/history.h"
 #include "sink/target.h"
@@ -12,6 +13,10 @@ namespace pgsink {
 
 // Why the server waits for pgsink_reload.
 enum class Halt { None, NeedsReload, Stopped };
+
+// What the column `halt` says after a cutover by the command, which has no foreign server to mark.
+// Reading such a row throws.
+inline constexpr std::string_view kCutOverHalt = "cut_over";
 
 // A server's row in <prefix>_sync_source.
 struct SourceState {

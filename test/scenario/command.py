@@ -19,6 +19,7 @@ class Command:
                             if not name.startswith("PG")}
         self.environment.update(TARGET=db.dsn, HOME=str(folder))
         self.processes = []
+        self.flags = []  # for every command
         self.configure()
 
     def configure(self, **sections):
@@ -31,8 +32,8 @@ class Command:
 
     def run(self, *arguments, status=0):
         """Returns all that it printed."""
-        done = subprocess.run([PROGRAM, *arguments], cwd=self.folder, env=self.environment,
-                              capture_output=True, text=True, timeout=60)
+        done = subprocess.run([PROGRAM, *arguments, *self.flags], cwd=self.folder,
+                              env=self.environment, capture_output=True, text=True, timeout=60)
         assert done.returncode == status, done.stdout + done.stderr
         assert done.stderr.startswith("error: ") if status else not done.stderr, done.stderr
         return done.stdout + done.stderr
@@ -52,7 +53,7 @@ class Running:
         self._log = command.folder / f"output-{len(command.processes)}.txt"
         with open(self._log, "w") as log:
             self.process = subprocess.Popen(
-                [PROGRAM, *arguments], cwd=command.folder, env=command.environment,
+                [PROGRAM, *arguments, *command.flags], cwd=command.folder, env=command.environment,
                 stdout=output or log, stderr=log)
 
     def output(self):

@@ -1,6 +1,7 @@
 """Fixtures for all scenario tests."""
 
 import contextlib
+import os
 import shutil
 import signal
 import sqlite3
@@ -17,6 +18,21 @@ from workload import Apiary
 def pytest_configure():
     # Ending a run as Ctrl-C does leaves no cluster behind.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_stores") and "PGSINK_STORE" not in os.environ:
+        metafunc.parametrize("store", ["server", "remote"], indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def store(request, monkeypatch):
+    """Who runs a Replica's functions: the server, or with "remote" the command's own engine."""
+    chosen = getattr(request, "param", os.environ.get("PGSINK_STORE", "server"))
+    if chosen == "remote" and (marker := request.node.get_closest_marker("server_store")):
+        pytest.skip(marker.args[0])
+    monkeypatch.setattr(Replica, "store", chosen)
+    return chosen
 
 
 @pytest.fixture(scope="session")
@@ -155,6 +171,13 @@ def cli(db, apiary, folder):
     """The pgsink command, with a pgsink.yaml that leads from `apiary` to `db` as instance prod."""
     with contextlib.closing(Command(db, folder)) as command:
         yield command
+
+
+@pytest.fixture(params=["in the server", "direct"])
+def either(request, cli):
+    """The command, once in each way."""
+    cli.flags = ["--direct"] if request.param == "direct" else []
+    return cli
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,9 @@
 
 import contextlib
 
+import psycopg
+
+import direct
 from oracle import Oracle
 
 STATE_TABLES = "^(apiary|pgsink)_(sync_|quarantine)"
@@ -9,6 +12,8 @@ STATE_TABLES = "^(apiary|pgsink)_(sync_|quarantine)"
 
 class Replica:
     """Keyword arguments are the server's options, or the SQL function's named arguments."""
+
+    store = "server"  # or "remote"; the fixture `store` sets it
 
     def __init__(self, db, path, name="apiary", **options):
         self.db = db
@@ -31,13 +36,28 @@ class Replica:
         return f"SELECT * FROM pgsink_{function}(%s{named})", self.name, *arguments.values()
 
     def call(self, function, **arguments):
-        return self.db.value(*self.statement(function, **arguments))
+        if not self._is_direct(function):
+            return self.db.value(*self.statement(function, **arguments))
+        ((value,),) = self.records(function, **arguments)
+        return value
 
     def records(self, function, **arguments):
-        return self.db.records(*self.statement(function, **arguments))
+        if not self._is_direct(function):
+            return self.db.records(*self.statement(function, **arguments))
+        records, error = direct.call(self.db, self.name, function, arguments)
+        if error:
+            raise psycopg.errors.lookup(error.sqlstate)(error.text)
+        return records
 
     def error(self, function="sync", **arguments):
-        return self.db.error(*self.statement(function, **arguments))
+        if not self._is_direct(function):
+            return self.db.error(*self.statement(function, **arguments))
+        _, error = direct.call(self.db, self.name, function, arguments)
+        assert error, f"no error from {function}"
+        return error
+
+    def _is_direct(self, function):
+        return self.store == "remote" and direct.can_call(self.db, self.name, function)
 
     def migrate(self, **arguments):
         return self.records("migrate", **arguments)

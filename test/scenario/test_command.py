@@ -10,9 +10,7 @@ import signal
 
 import pytest
 
-from command import Command
 from harness import REPOSITORY, wait_until
-from harness.installation import pg_config, staged_bindir
 from oracle import Oracle
 
 
@@ -45,25 +43,25 @@ def test_a_refusal_exits_1_and_leaves_nothing(cli, db, arguments, cause):
     assert footprint(db) == before
 
 
-def test_from_an_empty_database_to_a_current_target(cli, db, apiary):
+def test_from_an_empty_database_to_a_current_target(either, db, apiary):
     db.execute("DROP EXTENSION pgsink")
     before = footprint(db)
-    assert "0 errors" in cli.run("doctor", "-c", "pgsink.yaml")
-    script = cli.run("migrate", "--dry-run")
+    assert "0 errors" in either.run("doctor", "-c", "pgsink.yaml")
+    script = either.run("migrate", "--dry-run")
     assert script.startswith("CREATE ") and "-- dry run: " in script
     assert footprint(db) == before
 
-    assert re.search(r"^applied \d+ statement\(s\)$", cli.run("migrate"), re.M)
-    assert "up to date" in cli.run("migrate", "--config=pgsink.yaml")
+    assert re.search(r"^applied \d+ statement\(s\)$", either.run("migrate"), re.M)
+    assert "up to date" in either.run("migrate", "--config=pgsink.yaml")
     steps = apiary.value("SELECT count(*) FROM step_runs")
-    assert f"{'step_runs':30} {steps:8} rows" in cli.run("backfill")
+    assert f"{'step_runs':30} {steps:8} rows" in either.run("backfill")
     check(db, apiary)
-    assert re.search(r"^0 rows in \d", cli.run("backfill"), re.M)
+    assert re.search(r"^0 rows in \d", either.run("backfill"), re.M)
 
     apiary.backfill_cost(apiary.finished[0])
-    report = cli.run("sync", "--once", "-v")
+    report = either.run("sync", "--once", "-v")
     assert re.match(r"\d\d:\d\d:\d\d  1 rows across 1 table\(s\) \(.+s\)\ntask_executions ", report)
-    assert "no changes" in cli.run("sync", "--once")
+    assert "no changes" in either.run("sync", "--once")
     check(db, apiary)
 
 
@@ -75,12 +73,12 @@ def test_tables_limits_a_command(cli, db, apiary):
     check(db, apiary)
 
 
-def test_a_blocked_migration_applies_nothing(cli, db):
-    cli.run("migrate")
+def test_a_blocked_migration_applies_nothing(either, db):
+    either.run("migrate")
     db.execute("DROP TABLE apiary.agents;"
                "ALTER TABLE apiary.step_runs ALTER cost_usd TYPE boolean USING NULL")
     for arguments in (["migrate"], ["migrate", "--dry-run"], ["backfill", "--migrate"]):
-        assert re.search("^blocked  step_runs: .*cost_usd", cli.run(*arguments, status=1), re.M)
+        assert re.search("^blocked  step_runs: .*cost_usd", either.run(*arguments, status=1), re.M)
     assert db.value("SELECT to_regclass('apiary.agents')") is None
 
 
@@ -112,21 +110,21 @@ def stalled_load(db):
     db.execute("SELECT pg_advisory_unlock(1)")
 
 
-def test_an_interrupted_backfill_exits_1_and_stops_the_servers_work(cli, db):
-    cli.run("migrate")
+def test_an_interrupted_backfill_exits_1_and_stops_the_servers_work(either, db):
+    either.run("migrate")
     with stalled_load(db) as is_stalled:
-        backfill = cli.start("backfill")
+        backfill = either.start("backfill")
         wait_until(is_stalled)
         assert backfill.stop(signal.SIGINT) == 1
         assert not is_stalled()
     assert backfill.output() == "error: interrupted\n"
 
 
-def test_a_terminal_gets_a_progress_bar(cli, db):
-    cli.run("migrate")
+def test_a_terminal_gets_a_progress_bar(either, db):
+    either.run("migrate")
     screen, terminal = pty.openpty()
     with stalled_load(db):
-        backfill = cli.start("backfill", output=terminal)
+        backfill = either.start("backfill", output=terminal)
         shown = b""
         while not re.search(rb"step_runs +\[[#.]+\] +\d+%", shown):
             assert select.select([screen], [], [], 30)[0], shown
@@ -211,10 +209,10 @@ def test_a_bad_connection_string_is_not_printed(cli, folder, dsn):
     assert "target.dsn" in said and not re.search("hunter2|2468", said)
 
 
-def test_an_instance_may_have_any_name(cli, db):
+def test_an_instance_may_have_any_name(either, db):
     instance = "it's \"$1\" é " * 8
-    cli.configure(source={"instance": instance})
-    cli.run("backfill", "--migrate")
+    either.configure(source={"instance": instance})
+    either.run("backfill", "--migrate")
     assert db.value("SELECT DISTINCT apiary_instance FROM apiary.step_runs") == instance
 
 
@@ -235,36 +233,6 @@ def test_doctor_without_a_config_leaves_nothing(cli, db, apiary, folder):
     report = cli.run("doctor", "--db", "apiary.db", status=1)
     assert report.splitlines()[2].startswith("error agents ")
     assert footprint(db) == before
-
-
-@pytest.mark.parametrize("arguments", ["doctor -c pgsink.yaml", "sync --once"])
-def test_a_file_that_the_server_cannot_see(cli, arguments):
-    # This path leads to the file for the command alone, as on a host that is not the server's.
-    cli.configure(source={"dsn": "/proc/self/cwd/apiary.db"})
-    assert "must run on Apiary's host" in cli.run(*arguments.split(), status=1)
-    cli.configure(source={"dsn": "absent.db"})
-    assert "source.dsn" in cli.run(*arguments.split(), status=1)
-
-
-def test_a_server_without_the_extension(cli, db):
-    db.execute("DROP EXTENSION pgsink")
-    staged = str(staged_bindir()).removesuffix(pg_config("bindir"))
-    control = f"{staged}{pg_config('sharedir')}/extension/pgsink.control"
-    os.rename(control, f"{control}.hidden")
-    try:
-        assert re.search(r"postgresql-\d+-pgsink", cli.run("migrate", status=1))
-    finally:
-        os.rename(f"{control}.hidden", control)
-
-
-def test_an_ordinary_role_is_told_what_it_needs(db, apiary, folder, new_role):
-    db.execute("DROP EXTENSION pgsink")
-    role = new_role()
-    db.execute(f"GRANT CREATE ON DATABASE {db.dbname} TO {role}")
-    cli = Command(db.another(role), folder)
-    db.execute(re.search("CREATE EXTENSION.*", cli.run("migrate", status=1))[0])
-    cli.run("backfill", "--migrate")
-    check(db, apiary)
 
 
 def test_the_extension_may_live_in_any_schema(cli, db, apiary):

@@ -18,10 +18,10 @@ METRICS = ["up", "uptime_seconds", "passes_total", "pass_errors_total", "rows_wr
 
 
 @pytest.fixture
-def ready(cli):
-    cli.configure(sync={"interval": "50ms"})
-    cli.run("migrate")
-    return cli
+def ready(either):
+    either.configure(sync={"interval": "50ms"})
+    either.run("migrate")
+    return either
 
 
 def serve(cli):
@@ -46,21 +46,21 @@ def other_sessions(db):
 
 @pytest.mark.parametrize("how, status", [
     (signal.SIGINT, 0), (signal.SIGTERM, 0), (signal.SIGKILL, -signal.SIGKILL)])
-def test_it_follows_until_stopped_and_leaves_nothing_running(cli, db, apiary, how, status):
-    cli.configure(sync={"interval": "1h"})
-    cli.run("migrate")
-    sync = cli.start("sync")
+def test_it_follows_until_stopped_and_leaves_nothing_running(either, db, apiary, how, status):
+    either.configure(sync={"interval": "1h"})
+    either.run("migrate")
+    sync = either.start("sync")
     sync.wait_for("rows across")
     apiary.log(apiary.finished[0].run, "later")
     wait_until(lambda: db.value("SELECT count(*) FROM apiary.task_logs WHERE message = 'later'"))
     assert sync.stop(how) == status
     wait_until(lambda: other_sessions(db) == 0)
-    assert db.value("SELECT state FROM pgsink_status") == "idle"
+    assert "state       idle" in either.run("status")
 
 
 def test_only_verbose_reports_empty_passes(ready, db):
     quiet = ready.start("sync")
-    wait_until(lambda: (db.value("SELECT passes_total FROM pgsink_status") or 0) > 3)
+    wait_until(lambda: db.rows("SELECT FROM apiary.apiary_sync_source WHERE passes_total > 3"))
     quiet.stop()
     assert "no changes" not in quiet.output()
     verbose = ready.start("sync", "-v")

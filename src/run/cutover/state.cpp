@@ -7,6 +7,7 @@
 #include "base/join.h"
 #include "base/quote.h"
 #include "run/runtime.h"
+#include "sink/source_state.h"
 
 namespace pgsink::cutover {
 namespace {
@@ -56,12 +57,17 @@ void remove_state(const Target& target, const Plan& plan, bool dry_run, std::vec
                              .finds_row();
   for (const std::string& name : own_tables(settings, plan)) {
     const Relation own = target.find(name).value();
-    const std::string statement =
+    std::string statement =
         is_shared ? fmt::format("DELETE FROM {} WHERE {}", own.name, own_rows(own, settings, plan))
                   : "DROP TABLE " + own.name;
+    if (target.server().is_own() && own.oid == target.sources.value().oid) {
+      statement = fmt::format("UPDATE {} SET halt = {} WHERE {}", own.name,
+                              quote_literal(kCutOverHalt), own_rows(own, settings, plan));
+    }
     if (!dry_run) own.query(statement).once().run();
     steps.push_back({name, false, statement});
   }
+  if (target.server().is_own()) return;
   const std::string statement = fmt::format(
       "ALTER SERVER {} VERSION {}", quote_name(settings.server), quote_literal(Server::kCutOver));
   if (!dry_run) Query(statement).once().run();

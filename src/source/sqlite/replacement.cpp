@@ -37,20 +37,23 @@ NeedsReload replaced_error(const Server& server, const std::string& evidence) {
   const std::string name = quote_literal(server.name());
   const std::string today =
       format_milliseconds(current_instant()).substr(0, sizeof "2000-01-01" - 1);
+  const std::string archive = settings.instance + "-until-" + today;
+  const auto reload = [&](const std::string& flag, const std::string& argument) {
+    return server.to_run("reload " + flag,
+                         fmt::format("SELECT pgsink_reload({}, {})", name, argument));
+  };
   const std::string keep =
       settings.has_instance_column
-          ? fmt::format(
-                "To keep the rows copied so far under another instance name, run SELECT "
-                "pgsink_reload({}, archive_as => {}). ",
-                name, quote_literal(settings.instance + "-until-" + today))
+          ? fmt::format("To keep the rows copied so far under another instance name, run {}. ",
+                        reload("--archive-as " + quote_shell(archive),
+                               "archive_as => " + quote_literal(archive)))
           : "";
   return {sqlstate::kNotInPrerequisiteState,
           fmt::format("the source of server \"{}\" was replaced or rolled back, and copying it "
                       "would overwrite history until pgsink_reload accepts it",
                       server.name()),
-          fmt::format("{}To let the new rows overwrite them, run SELECT pgsink_reload({}, "
-                      "overwrite => true).",
-                      keep, name),
+          fmt::format("{}To let the new rows overwrite them, run {}.", keep,
+                      reload("--overwrite", "overwrite => true")),
           evidence};
 }
 
