@@ -1,26 +1,33 @@
 #pragma once
 
+#include <map>
+
 #include "sink/record_store.h"
 #include "sink/target.h"
 
 namespace pgsink {
 
-// Keeps one instance's records in <prefix>_sync_digests.
+// Keeps one instance's records in <prefix>_sync_digests. Writes are held back, so that a small
+// pass makes all of them in one statement.
 class DigestTable : public RecordStore {
  public:
   explicit DigestTable(const Target& target) : target_(target) {}
 
   Records read(const Series& series, int64_t first, int64_t last, int64_t limit) override;
   Records read_last(const Series& series, int64_t first, int64_t last) override;
+  bool read_all(size_t most_bytes, const Receiver& receiver) override;
   void write(const Series& series, const Records& records) override;
   void clear(const std::string& table) override;
+  // Must follow the last write.
+  void flush();
 
  private:
-  Query query(const Series& series, std::string_view sql) const;
   Records select(const Series& series, std::string_view order, int64_t first, int64_t last,
-                 int64_t limit) const;
+                 int64_t limit);
 
   const Target& target_;
+  std::map<std::pair<Series, int64_t>, std::string> unwritten_;
+  size_t unwritten_bytes_ = 0;
 };
 
 }  // namespace pgsink

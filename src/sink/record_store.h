@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -16,12 +17,15 @@ class RecordStore {
   struct Series {
     std::string table;
     std::string kind;
+
+    auto operator<=>(const Series&) const = default;
   };
   struct Record {
     int64_t id = 0;
     std::string bytes;  // never empty, except to delete the record
   };
   using Records = std::vector<Record>;
+  using Receiver = std::function<void(const Series&, const Record&)>;
 
   virtual ~RecordStore() = default;
 
@@ -29,7 +33,8 @@ class RecordStore {
   virtual Records read(const Series& series, int64_t first, int64_t last, int64_t limit) = 0;
   // The highest record with an id from `first` to `last`, if there is one.
   virtual Records read_last(const Series& series, int64_t first, int64_t last) = 0;
-  // No two of the records may have the same id.
+  // Passes every record and returns true, unless they are larger than `most_bytes` together.
+  virtual bool read_all(size_t most_bytes, const Receiver& receiver) = 0;
   virtual void write(const Series& series, const Records& records) = 0;
   // Deletes every record about the table.
   virtual void clear(const std::string& table) = 0;

@@ -76,7 +76,7 @@ void write_table_state(const Target& target, const TablePlan& plan, const TableS
       .bytea(state.last_key)
       .integer(state.sequence)
       .bytea(state.anchors)
-      .run();
+      .send();
 }
 
 void write_table_counters(const Target& target, const std::string& table, const TableState& state) {

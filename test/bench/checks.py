@@ -13,6 +13,7 @@ AGGREGATES = {
     "boolean": ("total({})", "sum({}::int)"),
 }
 PRESENT = ("count(nullif({}, ''))", "count({})")
+DIFFERENCES = "SELECT sum(missing + different + extra)::int FROM pgsink_verify('apiary')"
 
 
 class Totals:

@@ -1,6 +1,7 @@
 """The follower beside a live writer: latency, cost when idle, and a soak."""
 
 import collections
+import itertools
 import os
 import statistics
 import time
@@ -9,7 +10,9 @@ import psutil
 
 from workload import Apiary, LiveWriter
 
+from .checks import DIFFERENCES
 from .frame import job
+from .job_pass import TenChanges, race_ten_changes
 from .loads import follow_until_current
 from .timer import Timer, private_megabytes
 
@@ -18,47 +21,34 @@ POLL_SECONDS = 0.0005
 PATIENCE_SECONDS = 60
 
 
-class WatchedApiary(Apiary):
-    """Commits on a fixed schedule, and in between polls the target for what it wrote.
+class Watch:
+    """Keeps commits on a fixed schedule, and in between polls the target for what they wrote.
 
     It never waits for the follower, so a stall counts against every commit that it delays.
     """
 
-    def __init__(self, path, shape, db):
-        super().__init__(path, shape=shape)
-        self.clock.real = True
-        self.latencies = collections.defaultdict(list)
+    def __init__(self, db):
         self._db = db
+        self._latencies = collections.defaultdict(list)
         self._awaited = collections.deque()
         self._next_commit = time.perf_counter()
 
-    def execute(self, statement, *parameters):
-        if not self.connection.in_transaction:
-            self._next_commit += 1 / COMMITS_A_SECOND
-            while time.perf_counter() < self._next_commit:
-                self._poll()
-        return super().execute(statement, *parameters)
-
-    def insert(self, table, verb="INSERT", **values):
-        key = super().insert(table, verb, **values)
-        if not self.connection.in_transaction and "id" in self.columns[table]:
-            self._await("New rows", table, key, "true")
-        return key
-
-    def update(self, table, key, **values):
-        super().update(table, key, **values)
-        for column in {"completed_at", "finished_at"} & values.keys():
-            if not self.connection.in_transaction:
-                self._await("Completions", table, key, f"{column} IS NOT NULL")
-
-    def drain(self):
-        while self._awaited:
+    def wait_for_turn(self):
+        self._next_commit += 1 / COMMITS_A_SECOND
+        while time.perf_counter() < self._next_commit:
             self._poll()
 
-    def _await(self, kind, table, key, condition):
-        query = (f"SELECT 1 FROM apiary.{table}"
-                 f" WHERE apiary_instance = 'apiary' AND id = '{key}' AND {condition}")
+    def expect(self, kind, query):
+        """The commit that was just made has arrived once the query finds a row."""
         self._awaited.append((kind, time.perf_counter(), query))
+
+    def figures(self):
+        while self._awaited:
+            self._poll()
+        for kind, samples in self._latencies.items():
+            yield f"{kind} ({len(samples)}), median", statistics.median(samples), "ms", 3
+            p99 = statistics.quantiles(samples, n=100, method="inclusive")[-1]
+            yield f"{kind}, 99th percentile", p99, "ms", 15
 
     def _poll(self):
         while self._awaited:
@@ -66,41 +56,90 @@ class WatchedApiary(Apiary):
             if not self._db.rows(query):
                 assert time.perf_counter() - committed < PATIENCE_SECONDS, f"never seen: {query}"
                 break
-            self.latencies[kind].append((time.perf_counter() - committed) * 1000)
+            self._latencies[kind].append((time.perf_counter() - committed) * 1000)
             self._awaited.popleft()
         time.sleep(POLL_SECONDS)
 
 
-def following(bench, times=1):
-    """The source, a session on a current target, and the follower's process."""
-    apiary = bench.apiary(writable=True, times=times)
+class WatchedApiary(Apiary):
+    def __init__(self, path, shape, watch):
+        self.watch = watch
+        super().__init__(path, shape=shape)
+        self.clock.real = True
+
+    def execute(self, statement, *parameters):
+        if not self.connection.in_transaction:
+            self.watch.wait_for_turn()
+        return super().execute(statement, *parameters)
+
+    def insert(self, table, verb="INSERT", **values):
+        key = super().insert(table, verb, **values)
+        if not self.connection.in_transaction and "id" in self.columns[table]:
+            self._expect("New rows", table, key, "true")
+        return key
+
+    def update(self, table, key, **values):
+        super().update(table, key, **values)
+        for column in {"completed_at", "finished_at"} & values.keys():
+            if not self.connection.in_transaction:
+                self._expect("Completions", table, key, f"{column} IS NOT NULL")
+
+    def change_old_rows(self, execution, log_line, binding):
+        self.update("task_executions", execution, cost_usd=1234.5)
+        self._expect("Old rows", "task_executions", execution, "cost_usd = 1234.5")
+        self.update("task_logs", log_line, message="redacted")
+        self._expect("Old rows", "task_logs", log_line, "message = 'redacted'")
+        self.execute("DELETE FROM source_bindings WHERE id = ?", binding)
+        self._expect("Deletes", "source_bindings", binding, "apiary_deleted_at IS NOT NULL")
+
+    def _expect(self, kind, table, key, condition):
+        self.watch.expect(kind, f"SELECT 1 FROM apiary.{table} WHERE apiary_instance = 'apiary'"
+                                f" AND id = '{key}' AND {condition}")
+
+
+def load(bench, path, **options):
+    """Returns a session on a current target, and the timer of its load."""
     db = bench.enter_context(bench.cluster().database())
-    db.create_server("apiary", database=apiary.path)
+    db.create_server("apiary", database=path, **options)
     with (timer := Timer()).watch(db.pid):
         db.execute("SELECT pgsink_sync('apiary')")
-    if times > 1:
-        bench.figures(f"First load of {times} times the history", ("Time", timer.seconds, "s"),
-                      ("Private memory", timer.megabytes, "MB", 128))
     db.execute("VACUUM ANALYZE")
     db.execute("CHECKPOINT")
     os.sync()
+    return db, timer
+
+
+def following(bench):
+    """The source, a session on a current target, and the follower's process."""
+    apiary = bench.apiary(writable=True)
+    db, _ = load(bench, apiary.path)
     return apiary, db, psutil.Process(follow_until_current(db))
 
 
-def latencies(bench, apiary, db, median_limit, p99_limit):
-    with WatchedApiary(apiary.path, bench.shape, db) as writer:
-        end = time.monotonic() + bench.scaled(60)
-        while time.monotonic() < end:
-            writer.run_task()
-        writer.drain()
-    for kind, samples in writer.latencies.items():
-        yield (f"{kind} ({len(samples)}), median", statistics.median(samples), "ms", *median_limit)
-        p99 = statistics.quantiles(samples, n=100, method="inclusive")[-1]
-        yield (f"{kind}, 99th percentile", p99, "ms", p99_limit)
+def report_latencies(bench, db, follower, write):
+    """Calls `write(watch)` again and again, for a minute."""
+    watch, start, cpu = Watch(db), time.monotonic(), cpu_seconds(follower)
+    while time.monotonic() < start + bench.scaled(60):
+        write(watch)
+    share = (cpu_seconds(follower) - cpu) / (time.monotonic() - start) * 100
+    bench.figures("From the source's commit to visible", *watch.figures(),
+                  ("The follower's CPU", share, "% of a core", 20))
 
 
-def differences(db):
-    return int(db.value("SELECT sum(missing + different + extra) FROM pgsink_verify('apiary')"))
+def report_latencies_of_apiary(bench, apiary, db, follower):
+    old_rows = zip(*(apiary.column(f"SELECT id FROM {table} WHERE rowid IN (SELECT rowid FROM"
+                                   f" {table} ORDER BY random() LIMIT 1000) ORDER BY random()")
+                     for table in ("task_executions", "task_logs", "source_bindings")))
+    old_rows = itertools.cycle(list(old_rows))
+    writer = bench.enter_context(WatchedApiary(apiary.path, bench.shape, Watch(db)))
+
+    def write(watch):
+        writer.watch = watch
+        writer.run_task()
+        for _ in range(3):
+            writer.change_old_rows(*next(old_rows))
+
+    report_latencies(bench, db, follower, write)
 
 
 def cpu_seconds(process):
@@ -113,27 +152,30 @@ def rows_written_since(db, transaction):
         for table in db.column("SELECT table_name FROM pgsink_table_status"))
 
 
-@job(workloads=["wide"])
+@job()
 def follow(bench):
     apiary, db, follower = following(bench)
-    bench.figures("From the source's commit to visible", *latencies(bench, apiary, db, [10], 50))
+    report_latencies_of_apiary(bench, apiary, db, follower)
 
-    time.sleep(bench.scaled(20))  # for the comparison that the last writes have made due
-    seconds, transaction = bench.scaled(60), db.value("SELECT pg_current_xact_id()::xid::text")
+    seconds, transaction = bench.scaled(20), db.value("SELECT pg_current_xact_id()::xid::text")
     before = cpu_seconds(follower)
     time.sleep(seconds)
     bench.figures("Following a source that nobody writes",
                   ("CPU", (cpu_seconds(follower) - before) / seconds * 100, "% of a core", 0.1),
                   ("Replicated rows written", rows_written_since(db, transaction), "", 0))
-    assert differences(db) == 0
+    assert db.value(DIFFERENCES) == 0
 
 
 @job(workloads=["wide"], by_default=False)
-def follow_ten_times(bench):
+def ten_times(bench):
     """Needs about 50 GB of disk."""
-    apiary, db, _ = following(bench, times=10)
-    bench.figures("From commit to visible, at ten times the history",
-                  *latencies(bench, apiary, db, [], 100))
+    apiary = bench.apiary(writable=True, times=10)
+    change = TenChanges(apiary)
+    db, timer = load(bench, apiary.path)
+    bench.figures("First load of ten times the history", ("Time", timer.seconds, "s"),
+                  ("Private memory", timer.megabytes, "MB", 128))
+    race_ten_changes(bench, apiary, db, change, None)
+    report_latencies_of_apiary(bench, apiary, db, psutil.Process(follow_until_current(db)))
 
 
 @job(workloads=["wide"], by_default=False)
@@ -156,12 +198,12 @@ def soak(bench):
         f"Following {COMMITS_A_SECOND} commits a second for {seconds} s",
         ("Private memory, median of the first fifth", statistics.median(memory[:fifth]), "MB"),
         ("Private memory, median of the last fifth", statistics.median(memory[-fifth:]), "MB"),
-        ("CPU", cpu, "% of a core"),
+        ("CPU", cpu, "% of a core", 20),
         ("Apiary's WAL, largest", max(wal), "MB", 32),
         ("State tables, at the start", state[0], "MB"),
         ("State tables, half way", state[seconds // 2], "MB"),
         ("State tables, at the end", state[-1], "MB"),
-        ("Differences that pgsink_verify finds", differences(db), "", 0))
+        ("Differences that pgsink_verify finds", db.value(DIFFERENCES), "", 0))
 
 
 def state_megabytes(db):

@@ -24,7 +24,8 @@ class Loads:
         self.path = path
         self._folder = bench.folder
         self._options = options
-        self._totals = Totals(path, options.get("kind", "apiary"), options.get("config"))
+        self.kind = options.get("kind", "apiary")
+        self._totals = Totals(path, self.kind, options.get("config"))
         with self.database() as db:
             db.execute("SELECT pgsink_migrate('apiary')")
             self.layout = read_layout(db)

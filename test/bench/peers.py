@@ -73,7 +73,8 @@ class SqliteFdw:
             return f'"{name}"::{kind}'
 
         values = ", ".join(converted(*column) for column in table.source_types.items())
-        return f"INSERT INTO apiary.{table.name} SELECT 'apiary', {values} FROM peer.{table.name}"
+        instance = "'apiary', " if "apiary_instance" in table.types else ""
+        return f"INSERT INTO apiary.{table.name} SELECT {instance}{values} FROM peer.{table.name}"
 
 
 class Pgloader:

@@ -7,6 +7,12 @@
 #include "source/sqlite/replacement.h"
 
 namespace pgsink {
+namespace {
+
+constexpr size_t kCachedBytes = size_t{2} << 20;
+constexpr size_t kCachedBytesOfRemoteTarget = size_t{56} << 20;
+
+}  // namespace
 
 Plan SqliteSource::plan() {
   until_read([](bool) {});
@@ -26,6 +32,7 @@ std::unique_ptr<Pacer> SqliteSource::pacer() {
 
 void SqliteSource::forget_target() {
   memory_.reset();
+  records_.reset();
   if (background_ != nullptr) background_ = std::make_unique<BackgroundComparison>();
 }
 
@@ -42,6 +49,7 @@ void SqliteSource::attempt(const std::function<void(bool)>& body) {
   } catch (const SourceChanged& lost) {
     file_.discard();
     memory_.reset();
+    if (records_) records_->undo();
     if (attempts_.lost(file_.protection())) throw;
     attempts_ = {};
     throw Error(lost);
@@ -51,6 +59,7 @@ void SqliteSource::attempt(const std::function<void(bool)>& body) {
     throw;
   }
   file_.close();
+  if (records_) records_->end();
   attempts_ = {};
 }
 
@@ -84,7 +93,8 @@ PassResult SqliteSource::pass(const Target& target, SourceState& state,
 PassResult SqliteSource::run(const Target& target, SourceState& state, const PassRequest& request,
                              bool has_same_schema) {
   const bool only_changed = request.depth == Depth::Recent && has_same_schema && memory_;
-  DigestTable records(target);
+  DigestTable digests(target);
+  RecordCache& records = records_in(digests);
   if (!only_changed) {
     file_.plan().require_usable();
     TableStates states = read_table_states(target);
@@ -99,10 +109,19 @@ PassResult SqliteSource::run(const Target& target, SourceState& state, const Pas
   }
   FilePass pass(target, request, file_, records, *memory_, rejected_, background_.get());
   PassResult result = pass.run(only_changed, state.position);
+  digests.flush();
   position_ = file_.snapshot().image().position();
   has_gap_ = pass.leaves_gap();
   if (background_ != nullptr) background_->pass_succeeded(has_gap_);
   return result;
+}
+
+RecordCache& SqliteSource::records_in(DigestTable& digests) {
+  const bool follows_remotely = background_ != nullptr && store().session().is_remote;
+  if (!records_) records_.emplace(follows_remotely ? kCachedBytesOfRemoteTarget : kCachedBytes);
+  records_->begin(digests);
+  if (follows_remotely && memory_) records_->load_all();
+  return *records_;
 }
 
 // With no table left to compare, such a pass would claim that the target is current.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "sink/digest_table.h"
+#include "sink/record_cache.h"
 #include "source/source.h"
 #include "source/sqlite/file/read_attempts.h"
 #include "source/sqlite/file_pass.h"
@@ -32,6 +34,7 @@ class SqliteSource : public Source {
   void until_read(const std::function<void(bool has_same_schema)>& body);
   PassResult run(const Target& target, SourceState& state, const PassRequest& request,
                  bool has_same_schema);
+  RecordCache& records_in(DigestTable& digests);
   void require_tables();
 
   const Server& server_;
@@ -41,6 +44,7 @@ class SqliteSource : public Source {
   FilePosition position_;
   // These hold only while no other session has run a pass.
   std::optional<TargetMemory> memory_;
+  std::optional<RecordCache> records_;
   std::unique_ptr<BackgroundComparison> background_;  // only for a follower
   bool has_gap_ = false;
 };

@@ -23,7 +23,11 @@ PageMap::PageMap(RecordStore& store, const std::vector<std::string>& tables,
   if (shared_position.starts_with(prefix)) shared_position_ = shared_position.substr(prefix.size());
   for (const std::string& table : tables) {
     for (RecordStore::Record& record : store.read(series_of(table), 0, 0, 1)) {
-      entries_[table] = unpack(table, std::move(record.bytes));
+      try {
+        entries_.emplace(table, unpack(table, std::move(record.bytes)));
+      } catch (const Error&) {
+        // A table without an entry is swept, which makes its map anew.
+      }
     }
   }
 }
