@@ -9,6 +9,7 @@ from harness.installation import pg_config
 SOURCE_SETTINGS = {"wal_level": "logical", "max_slot_wal_keep_size": "1GB", "autovacuum": "off",
                    "max_replication_slots": 20, "max_wal_senders": 20, "wal_writer_delay": "5ms"}
 PLAIN = "CREATE TABLE t (id int PRIMARY KEY, v text)"
+FILLED = PLAIN + "; INSERT INTO t VALUES (1, 'a'), (2, 'b')"
 PARTITIONED = """CREATE TABLE t (id int PRIMARY KEY, v text) PARTITION BY RANGE (id);
     CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (10);
     CREATE TABLE high (v text, id int NOT NULL);

@@ -2,10 +2,9 @@
 
 import pytest
 
-from capture import PARTITIONED, PASSING_PARTITION, PLAIN, Capture, source_database
+from capture import FILLED, PARTITIONED, PASSING_PARTITION, Capture, source_database
 from harness import wait_until
 
-FILLED = PLAIN + "; INSERT INTO t VALUES (1, 'a'), (2, 'b')"
 OWN_TYPES = """CREATE TYPE mood AS ENUM ('sad', 'a "b", c'); CREATE TYPE pair AS (a int, b text);
     CREATE DOMAIN price AS numeric(6, 2) CHECK (VALUE > 0); CREATE DOMAIN prices AS price[];"""
 VALUES = {
@@ -127,30 +126,6 @@ def test_a_rewrite_that_commits_while_the_catalogs_are_read(capture):
     capture.after()
 
 
-@pytest.mark.parametrize("ddl, reason, mend", [
-    ("ALTER TABLE t RENAME v TO w", 'renamed to "w"', "ALTER TABLE up.t RENAME v TO w"),
-    ("ALTER TABLE t DROP v", '"v" was dropped', "ALTER TABLE up.t DROP v"),
-    ("ALTER TABLE t ALTER v TYPE int USING 1", "type to integer", "DROP TABLE up.t"),
-    ("ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id, v)", "key", "DROP TABLE up.t"),
-    (f"DROP TABLE t; {PLAIN}", "made again", "")])
-def test_other_ddl_stops_the_capture_with_a_reason(capture, ddl, reason, mend):
-    capture.start(FILLED).source.execute(ddl)
-    assert reason in capture.error().message
-    assert reason in capture.doctor()[0]
-    capture.db.execute(mend)
-    capture.call("reload")
-    capture.after("DELETE FROM t WHERE id = 1")
-
-
-def test_a_follower_stops_at_a_rename(capture):
-    with capture.start(FILLED).following():
-        capture.source.execute("DELETE FROM t")
-        capture.converge()
-        capture.source.execute("ALTER TABLE t RENAME v TO w; INSERT INTO t VALUES (3, 'c')")
-        assert "renamed" in capture.await_state("needs_reload").last_error
-        assert capture.rows() == []
-
-
 def test_a_partitioned_table_is_one_table_through_all_maintenance(capture):
     capture.start(PARTITIONED).check()
     capture.after("UPDATE t SET id = 12 WHERE id = 1", "UPDATE t SET v = 'c'")
@@ -221,13 +196,6 @@ def test_a_load_leaves_out_a_partition_that_is_newer_than_its_snapshot(capture):
     holder.close()
     load.result()
     capture.after("ALTER TABLE t DETACH PARTITION guest")
-
-
-def test_an_inheritance_parent_is_captured_alone(capture):
-    capture.start(FILLED + "; CREATE TABLE child () INHERITS (t); INSERT INTO child VALUES (1)")
-    capture.source.execute("UPDATE t SET v = 'x'")
-    capture.sync()
-    assert capture.rows() == ["(1,x)", "(2,x)"]
 
 
 def test_a_generated_column_is_never_stale(capture):

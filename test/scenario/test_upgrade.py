@@ -198,3 +198,34 @@ def test_changes_made_during_the_swap_arrive_and_the_old_release_then_refuses(
     warehouse.reconnect()
     for server in *warehouse.replicas, warehouse.capture:
         assert "a newer pgsink" in server.error().message
+
+
+def test_a_capture_follows_the_ddl_that_stopped_the_old_release(
+        old_release, install, new_cluster, source):
+    install(old_release)
+    cluster = new_cluster()
+    capture = Capture(cluster.connect(), source)
+    capture.db.execute("CREATE EXTENSION pgsink")
+    capture.start(TABLES + """; ALTER TABLE t ADD secret text, ADD old text, ADD n varchar(1);
+        CREATE TABLE keyless AS SELECT id % 3 AS id FROM t; CREATE TABLE gone (id int PRIMARY KEY);
+        ALTER TABLE keyless REPLICA IDENTITY FULL""",
+                  {"t": {"exclude_columns": ["secret"]}, "keyless": {}, "gone": {}})
+    capture.db.execute("UPDATE up.t SET v = 'only a comparison would undo this' WHERE id = 1")
+    source.execute("UPDATE t SET secret = 'hidden', old = 'kept' WHERE id = 2")
+    source.execute("""ALTER TABLE t RENAME v TO w; ALTER TABLE t RENAME secret TO token;
+        ALTER TABLE t DROP old, ALTER n TYPE varchar(9); ALTER TABLE keyless RENAME id TO n;
+        DROP TABLE gone; INSERT INTO t VALUES (0, 'new', 'hidden', 'longer');
+        DELETE FROM keyless WHERE n = 1""")
+    assert capture.error()
+    slots = capture.made_on_source()
+
+    install(REPOSITORY)
+    cluster.restart()
+    capture.db = cluster.connect()
+    capture.after(table="keyless", columns="n")
+    capture.after("UPDATE t SET n = 'again' WHERE id = 3", table="t WHERE id <> 1",
+                  columns="id, w, n")
+    assert capture.differences() == [("t", 0, 1, 0)]
+    assert capture.rows("t WHERE id = 2", "old") == ["(kept)"]
+    assert "hidden" not in capture.db.dump()
+    assert capture.made_on_source() == slots

@@ -1,8 +1,10 @@
 #include <gtest/gtest.h>
 
+#include "source/postgres/history.h"
+#include "source/postgres/layout_match.h"
 #include "source/postgres/pgoutput.h"
 #include "source/postgres/position.h"
-#include "source/postgres/shape.h"
+#include "source/postgres/stored_definition.h"
 
 namespace pgsink::postgres {
 namespace {
@@ -48,20 +50,57 @@ TEST(Position, OwnsUpOnlyToWhatAnEarlierTransactionStored) {
   EXPECT_THROW(Position::parse("3/0"), Error);
 }
 
-TEST(Shape, TellsATruncateFromARewrite) {
-  CapturedTable table{.source = {.name = "public.t", .last_number = 1, .storage = "1"}};
-  table.source.columns = {{.name = "v", .number = 1, .version = "1"}};
-  table.reads = {{table.source.columns[0]}};
-  const Shape before = Shape::parse(Shape::of(table).stored());
-  EXPECT_EQ(before.stored(), Shape::of(table).stored());
+constexpr uint32_t kInt4 = 23;
+constexpr uint32_t kText = 25;
 
-  SourceRelation now = table.source;
-  now.storage = "2";
-  EXPECT_EQ(evolution(before, now).kind, Evolution::Kind::InStep);
-  now.columns[0].version = "2";
-  EXPECT_EQ(evolution(before, now).kind, Evolution::Kind::Unheard);
-  now.columns[0].name = "w";
-  EXPECT_EQ(evolution(before, now).reason, R"(column "v" was renamed to "w")");
+SourceRelation table_of(std::vector<Attribute> columns) {
+  return {.name = "public.t",
+          .bare_name = "t",
+          .oid = 1,
+          .last_number = columns.back().number,
+          .storage = "1",
+          .columns = std::move(columns)};
+}
+
+CapturedTable captured(const SourceRelation& source) {
+  CapturedTable table{.source = source};
+  for (const Attribute& column : source.columns) table.reads.push_back({column});
+  return table;
+}
+
+TEST(History, TellsARewriteFromATruncateAndFromARename) {
+  const SourceRelation before = table_of({{.name = "v", .number = 1, .version = "1"}});
+  SourceRelation truncated = before;
+  truncated.storage = "2";
+  EXPECT_FALSE(has_unsent_changes(captured(before), captured(truncated)));
+  SourceRelation renamed = table_of({{.name = "w", .number = 1, .version = "2"}});
+  EXPECT_FALSE(has_unsent_changes(captured(before), captured(renamed)));
+  SourceRelation rewritten = truncated;
+  rewritten.columns[0].version = "2";
+  EXPECT_TRUE(has_unsent_changes(captured(before), captured(rewritten)));
+}
+
+TEST(History, IsStoredWhole) {
+  SourceRelation now = table_of({{.name = "w", .number = 1}});
+  inherit_history(table_of({{.name = "v", .number = 1}, {.name = "x", .number = 2}}), now, 100);
+  const std::string stored = store_definition(now);
+  const SourceRelation read = parse_definition(stored).value();
+  EXPECT_EQ(read.columns.at(0).lasting_name(), "v");
+  EXPECT_EQ(read.history.dropped.at(0).history.dropped_by, 100);
+  EXPECT_FALSE(parse_definition(stored.substr(0, stored.size() - 1)));
+}
+
+// Column 1 was dropped and column 2 added, at some time before LSN 100.
+TEST(LayoutMatch, TrustsTypesButNoNameThatMayHaveChanged) {
+  const auto is_certain = [](uint32_t new_type, Lsn commit) {
+    SourceRelation now = table_of({{.name = "v", .number = 2, .type = new_type}});
+    inherit_history(table_of({{.name = "v", .number = 1, .type = kText}}), now, 100);
+    const Layout layout{.columns = {{.name = "v", .type = new_type}}};
+    return match_layout(now, layout, commit).value().back().is_certain();
+  };
+  EXPECT_FALSE(is_certain(kText, 99));
+  EXPECT_TRUE(is_certain(kInt4, 99));
+  EXPECT_TRUE(is_certain(kText, 100));
 }
 
 }  // namespace

@@ -1,75 +1,43 @@
 #include "source/postgres/capture_pass.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
-#include "base/quote.h"
 #include "plan/mistakes.h"
-#include "sink/migration.h"
-#include "sink/store.h"
 #include "sink/table_contents.h"
+#include "source/postgres/before_ddl.h"
+#include "source/postgres/history.h"
 #include "source/postgres/requirements.h"
-#include "source/postgres/shape.h"
 #include "source/postgres/table_copy.h"
-#include "source/postgres/wal.h"
 
 namespace pgsink::postgres {
-namespace {
-
-// How long a follower waits for a transaction on the source while it has one open on the target.
-constexpr std::chrono::seconds kSnapshotPatience(1);
-
-bool is_loaded(const TableStates& states, const CapturedTable& captured, const Server& server) {
-  const auto state = states.find(captured.plan.name);
-  return state != states.end() && state->second.fingerprint &&
-         state->second.server == server.name();
-}
-
-Error too_late_for_snapshot(const Server& server) {
-  return {
-      "25001",
-      fmt::format("server \"{}\" needs a snapshot of a source in this same cluster", server.name()),
-      fmt::format("Run SELECT pgsink_backfill({}) first in a transaction of its own.",
-                  quote_literal(server.name())),
-      "The source would wait for this transaction, which has written already."};
-}
-
-}  // namespace
-
-void require_descent(const Server& server, const CapturedTable& captured, const TableState& state) {
-  const Evolution change = evolution(Shape::parse(state.anchors), captured.source);
-  if (change.kind != Evolution::Kind::Broken) return;
-  throw needs_reload(server.name(),
-                     fmt::format("table {} has changed: {}", captured.source.name, change.reason));
-}
 
 PassResult CapturePass::run(SourceState& state) {
   read_position(state);
-  std::optional<Lsn> goal;
   if (!session_.capture || request_.depth >= Depth::Full) {
-    // Before the catalogs are read, which then show all the DDL that precedes it.
-    if (position_ && session_.feed == nullptr) {
-      const Instant now = current_instant();
-      goal = visible_end(session_.source());
-      session_.lag.note(now, *goal);
-    }
-    read_catalogs();
-  }
-  if (position_ && to_compare_.empty()) {
-    replay(hints_.stop_before ? hints_.stop_before : goal);
+    bring_up_to_date();
   } else {
-    compare();
+    replay(hints_.stop_before);
   }
   position_->target_timeline = session_.owner().timeline();
   state.position = position_->text();
   if (status_) state.retained_wal_bytes = status_->retained_bytes;
   session_.applied = position_->applied;
 
-  PassResult result{.unfinished = unfinished_ || hints_.stop_before.has_value()};
+  const bool ends_early = is_stopping_ || hints_.stop_before;
+  if (ends_early) session_.forget();
+  PassResult result{.unfinished = unfinished_ || ends_early};
   result.current_at = request_.tables ? 0 : session_.lag.current_at(position_->applied);
   for (const auto& [table, tally] : tallies_) result.tables.push_back({table, tally});
   return result;
+}
+
+void CapturePass::snapshot_early(const SourceState& state) {
+  read_position(state);
+  read_source();
+  const SchemaSync schema(session_, target_, request_, hints_, position_.has_value());
+  if (schema.obstacle() || (position_ && schema.comparisons().all.empty())) return;
+  publish();
+  session_.begin_snapshot();
 }
 
 // A reload leaves slot and publication as they are until it has succeeded.
@@ -79,273 +47,198 @@ void CapturePass::read_position(const SourceState& state) {
   if (position_) session_.owner().require_owner(*position_);
 }
 
-void CapturePass::snapshot_early(const SourceState& state) {
-  read_position(state);
-  read_source();
-  const auto is_due = [&](const CapturedTable& table) { return must_compare(table, open(table)); };
-  if (position_ && std::ranges::none_of(session_.capture->tables, is_due)) return;
-  publish();
-  session_.early_snapshot = std::make_unique<Snapshot>(session_.login(), session_.slot_name());
-  await_snapshot();
+Lsn CapturePass::read_goal() {
+  const Instant now = current_instant();
+  const Lsn goal = visible_end(session_.source());
+  session_.lag.note(now, goal);
+  return goal;
 }
 
 void CapturePass::read_source() {
-  const Server& server = session_.server;
   Connection& source = session_.source();
-  session_.seen_by_capture = EndedTransactions::by_now(source);
-  Capture& capture =
-      session_.capture.emplace(plan_capture(source, server.settings, session_.slot_name()));
+  std::optional<Lsn> fork;
+  if (position_) {
+    status_ = session_.slot().status();
+    fork = require_continuity(source, *status_, *position_);
+  }
+  session_.applied = position_ ? position_->applied : 0;
+  Capture& capture = session_.plan(target_, fork, hints_.earlier_names);
+  for (const SourceRelation& table : capture.harmed) session_.publication().remove(table);
   if (!position_ && session_.early_snapshot == nullptr) {
     check_server(source, session_.slot_name(), capture.findings);
   }
   throw_errors(capture.findings, sqlstate::kNotInPrerequisiteState, "the capture");
+  if (position_) return;
   status_ = session_.slot().status();
-  if (position_) {
-    require_continuity(source, *status_, *position_);
-  } else if (request_.reload == Reload::No) {
-    require_no_slot(server, session_.slot_name(), *status_);
-  }
-  choose_tables();
+  if (request_.reload == Reload::No)
+    require_no_slot(session_.server, session_.slot_name(), *status_);
 }
 
-void CapturePass::read_catalogs() {
+void CapturePass::bring_up_to_date() {
+  std::optional<Lsn> goal;
+  // Before the catalogs are read, which then show all the DDL that precedes it.
+  if (position_ && session_.feed == nullptr) goal = read_goal();
   read_source();
   if (const auto warning = session_.slot().retention_warning(status_.value())) {
     store().warn({sqlstate::kWarning, warning->message, warning->hint});
   }
-  const Server& server = session_.server;
-  const Capture& capture = session_.capture.value();
+  for (const Finding& warning : session_.capture->warnings) session_.warn_once(warning);
 
-  TablePlans plans;
-  bool is_claimed = true;
-  for (const CapturedTable& captured : capture.tables) {
-    plans.push_back(&captured.plan);
-    const bool loaded = is_loaded(session_.states, captured, server);
-    if (loaded && position_) require_descent(server, captured, session_.states[captured.plan.name]);
-    is_claimed = is_claimed && loaded;
-  }
-  const Migration migration(target_, plans);
-  const bool may_migrate = request_.migrate.value_or(server.settings.migrate);
-  migration.require_possible(may_migrate);
-  if (!is_claimed || migration.is_due()) claim_and_migrate(target_, plans, may_migrate);
-  // The stream moves on without a copy that an earlier config or instance has left.
-  void_positions_except(target_, plans);
+  SchemaSync schema(session_, target_, request_, hints_, position_.has_value());
+  if (const auto obstacle = schema.obstacle()) return stop_at(*obstacle, schema.blocked_tables());
+  schema.apply();
+  comparisons_ = schema.comparisons();
   publish();
-
-  for (const CapturedTable& captured : capture.tables) {
-    const std::optional<TargetTable> table = open(captured);
-    if (must_compare(captured, table)) {
-      to_compare_.insert(captured.source.oid);
-    } else {
-      store_shape(captured, *table);
-      count(captured, {});
-    }
+  for (const CapturedTable& captured : session_.capture->tables) count(captured, {});
+  if (position_ && comparisons_.all.empty()) {
+    replay(hints_.stop_before ? hints_.stop_before : goal);
+  } else {
+    compare();
   }
 }
 
-bool CapturePass::must_compare(const CapturedTable& captured,
-                               const std::optional<TargetTable>& table) const {
-  const uint32_t oid = captured.source.oid;
-  return (request_.depth == Depth::Sweep && requested_.contains(oid)) ||
-         hints_.to_compare.contains(oid) || !table || !is_in_step(captured, *table);
-}
-
-// There is one stream, so a table that has been loaded takes part in every pass.
-void CapturePass::choose_tables() {
-  session_.states = read_table_states(target_);
-  const Plan plan = session_.capture->plan();
-  const TablePlans selected = select_tables(plan, request_.tables);
-  std::erase_if(session_.capture->tables, [&](const CapturedTable& captured) {
-    if (std::ranges::count(selected, captured.plan.name, &TablePlan::name) == 0) {
-      return !is_loaded(session_.states, captured, session_.server);
-    }
-    requested_.insert(captured.source.oid);
-    return false;
-  });
-}
-
-void CapturePass::create_publication() {
-  if (request_.reload != Reload::No) {
-    session_.slot().evict_reader();  // whose WAL sender the load may need
-    if (status_->exists && session_.publication().oid_if_complete() != 0) return;
+// A follower first commits what is sure to precede the DDL, and fails in its next pass.
+void CapturePass::stop_at(const NeedsReload& obstacle, const std::set<uint32_t>& blocked) {
+  if (!session_.following || !position_) throw obstacle;
+  std::vector<CapturedTable>& tables = session_.capture->tables;
+  std::erase_if(tables,
+                [&](const auto& table) { return !stored_fingerprint(session_, table.plan); });
+  for (CapturedTable& table : tables) table = CapturedTable(table.as_stored());
+  is_stopping_ = true;
+  try {
+    session_.feed.reset();
+    open_feed(0);
+    const Lsn end = last_change_before_ddl(*session_.feed, position_->applied,
+                                           visible_end(session_.source()), tables, blocked);
+    session_.feed.reset();
+    if (end != 0) return replay(end);
+  } catch (const Error& error) {
+    if (error.sqlstate == sqlstate::kQueryCanceled) throw;
   }
-  if (!session_.following) drop_on_abort(session_.login(), session_.slot_name());
-  session_.publication().create();
-  if (session_.following) session_.drop_publication_unless_used();
+  throw obstacle;
 }
 
 // The publication must be older than the slot, or decoding would not find it.
 void CapturePass::publish() {
-  if (!position_ && session_.early_snapshot == nullptr) create_publication();
-  std::vector<const SourceRelation*> relations;
-  std::vector<std::string> names;
-  for (const CapturedTable& captured : session_.capture->tables) {
-    relations.push_back(&captured.source);
-    names.push_back(captured.source.name);
-  }
-  if (!session_.publication().set_tables(relations)) return;
-  for (const SourceRelation& now : reflect(session_.source(), names, session_.slot_name())) {
-    for (CapturedTable& captured : session_.capture->tables) {
-      if (captured.source.oid == now.oid) captured.source.membership = now.membership;
+  if (!position_ && session_.early_snapshot == nullptr) {
+    const bool is_reload = request_.reload != Reload::No;
+    if (is_reload) session_.slot().evict_reader();  // whose WAL sender the load may need
+    if (!is_reload || !status_->exists || session_.publication().oid_if_complete() == 0) {
+      session_.create_publication();
     }
   }
+  std::vector<SourceRelation*> relations;
+  for (CapturedTable& captured : session_.capture->tables) relations.push_back(&captured.source);
+  session_.publication().set_tables(relations);
 }
 
-bool CapturePass::is_in_step(const CapturedTable& captured, const TargetTable& table) const {
-  if (!position_ || !is_loaded(session_.states, captured, session_.server)) return false;
-  const TableState& state = session_.states.at(captured.plan.name);
-  const Shape before = Shape::parse(state.anchors);
-  if (evolution(before, captured.source).kind != Evolution::Kind::InStep) return false;
-  if (state.fingerprint == table.fingerprint()) return true;
-
-  TablePlan earlier = captured.plan;
-  std::erase_if(earlier.columns, [&](const ColumnPlan& column) {
-    return column.origin == ColumnPlan::Origin::Source &&
-           captured.source.column(column.source_name)->number > before.last_number;
-  });
-  return state.fingerprint ==
-         TargetTable(target_.settings(), earlier, table.relation()).fingerprint();
-}
-
-std::optional<TargetTable> CapturePass::open(const CapturedTable& captured) const {
-  std::optional<Relation> relation = target_.find(captured.plan.name);
-  const auto is_there = [&](const ColumnPlan& column) { return relation->column(column.name); };
-  if (!relation || relation->primary_key.empty() ||
-      !std::ranges::all_of(captured.plan.columns, is_there)) {
-    return std::nullopt;
-  }
-  return TargetTable(target_.settings(), captured.plan, std::move(*relation));
+void CapturePass::open_feed(Lsn goal) {
+  store().make_durable(store().wal_written());
+  session_.feed = std::make_unique<Feed>(session_.login(), session_.server, *position_,
+                                         position_->committed(store().transaction_id()), goal,
+                                         session_.following);
 }
 
 void CapturePass::replay(std::optional<Lsn> goal) {
   Position& position = position_.value();
-  const uint64_t transaction = store().transaction_id();
-  if (session_.feed == nullptr) {
-    store().make_durable(store().wal_written());
-    session_.feed = std::make_unique<Feed>(session_.login(), session_.server, position,
-                                           position.committed(transaction), goal.value_or(0),
-                                           session_.following);
-  }
+  if (session_.feed == nullptr) open_feed(goal.value_or(0));
+  const auto recheck = [this](const CapturedTable& captured, uint32_t xid) {
+    if (is_stopping_ || session_.seen_by_capture.includes(xid)) return;
+    await_visible(session_.source(), xid);
+    require_unaltered(captured);
+  };
   Replay replay(
-      *session_.feed, position.applied, [this](uint32_t oid) { return open_stream(oid); },
-      [this](const CapturedTable& captured, uint32_t xid) { recheck(captured, xid); });
+      *session_.feed, position.applied, [this](uint32_t oid) { return open_stream(oid); }, recheck);
+  const bool is_last_step = comparisons_.all.empty();
   Replay::Limits limits{.goal = goal, .one_at_a_time = hints_.one_at_a_time};
-  if (request_.piece && to_compare_.empty()) limits.ends = Clock::now() + *request_.piece;
+  if (request_.piece && is_last_step) limits.ends = Clock::now() + *request_.piece;
   unfinished_ = !replay.run(limits);
-  replay.each_stream(
-      [this](TableStream& stream) { count(stream.captured(), {.written = stream.written()}); });
-  position.advance(replay.applied(), transaction);
+  replay.each_stream([this](TableStream& stream) {
+    if (stream.has_fetched()) require_unaltered(stream.captured());
+    count(stream.captured(), {.written = stream.written()});
+  });
+  position.advance(replay.applied(), store().transaction_id());
   position.last_change = std::max(position.last_change, replay.last_change());
   if (replay.last_change() != 0 && session_.feed->has_read_copy()) {
     await_standbys(session_.source(), replay.last_change());
   }
-  if (session_.following && to_compare_.empty()) session_.feed->stream();
+  if (session_.following && is_last_step) session_.feed->stream();
 }
 
 std::unique_ptr<TableStream> CapturePass::open_stream(uint32_t oid) const {
-  const std::vector<CapturedTable>& tables = session_.capture->tables;
-  const auto captured =
-      std::ranges::find(tables, oid, [](const CapturedTable& table) { return table.source.oid; });
-  if (captured == tables.end() || to_compare_.contains(oid)) return nullptr;
-  std::optional<TargetTable> table = open(*captured);
-  if (!table || table->fingerprint() != session_.states.at(captured->plan.name).fingerprint) {
-    throw OutOfDate(captured->plan.name);
+  const Capture& capture = session_.capture.value();
+  const CapturedTable* captured = find_by_oid(capture.tables, oid);
+  if (comparisons_.all.contains(oid) && !comparisons_.after_replay.contains(oid))
+    captured = nullptr;
+  const bool is_live = captured != nullptr;
+  if (!is_live && !hints_.to_compare.contains(oid)) captured = find_by_oid(capture.departed, oid);
+  if (captured == nullptr) return nullptr;
+  std::optional<TargetTable> table = open_copy(target_, captured->plan);
+  if (!table || table->fingerprint() != stored_fingerprint(session_, captured->plan)) {
+    if (is_live) throw OutOfDate(captured->plan.name);
+    return nullptr;
   }
-  return std::make_unique<TableStream>(*captured, std::move(*table), target_.settings(),
-                                       session_.source());
+  return std::make_unique<TableStream>(*captured, std::move(*table), target_, session_.source());
 }
 
-void CapturePass::recheck(const CapturedTable& captured, uint32_t xid) const {
-  if (session_.seen_by_capture.includes(xid)) return;
-  await_visible(session_.source(), xid);
+void CapturePass::require_unaltered(const CapturedTable& captured) const {
   const SourceRelation& planned = captured.source;
+  if (planned.history.gone_by != 0) return;
   const std::vector<SourceRelation> seen =
       reflect(session_.source(), {planned.name}, session_.slot_name());
   const auto now = std::ranges::find(seen, planned.oid, &SourceRelation::oid);
-  if (now == seen.end() || !is_unaltered(captured, *now)) throw OutOfDate(planned.name);
-}
-
-void CapturePass::await_snapshot() {
-  Snapshot& snapshot = *session_.early_snapshot;
-  std::string obstacle;
-  for (auto next_look = Clock::now() + kSnapshotPatience; !snapshot.is_ready(); snapshot.await()) {
-    if (!obstacle.empty() || Clock::now() < next_look) continue;
-    next_look = Clock::now() + kSnapshotPatience;
-    obstacle = snapshot.obstacle(session_.source());
-    if (obstacle.empty()) continue;
-    if (session_.following) throw SnapshotNotReady();
-    store().notice(obstacle);
-  }
-}
-
-std::unique_ptr<Snapshot> CapturePass::take_snapshot() {
-  std::unique_ptr<Snapshot>& snapshot = session_.early_snapshot;
-  // Another session's pass may have gone past it.
-  if (snapshot != nullptr && position_ && position_->applied > snapshot->lsn()) snapshot.reset();
-  if (snapshot == nullptr) {
-    const bool waits_for_us = session_.shares_cluster();
-    if (waits_for_us && !session_.following) throw too_late_for_snapshot(session_.server);
-    snapshot = std::make_unique<Snapshot>(session_.login(), session_.slot_name());
-    if (waits_for_us) throw SnapshotNotReady();
-    await_snapshot();
-  }
-  return std::move(snapshot);
+  if (now == seen.end() || !is_unaltered(planned, *now)) throw OutOfDate(planned.name);
 }
 
 void CapturePass::compare() {
   const bool makes_slot = !position_;
   session_.feed.reset();  // it would time out meanwhile
-  const std::unique_ptr<Snapshot> taken = take_snapshot();
-  Snapshot& snapshot = *taken;
+  const std::unique_ptr<Snapshot> snapshot = session_.take_snapshot();
   if (makes_slot) {
-    if (session_.claim_unused_publication()) drop_on_abort(session_.login(), session_.slot_name());
     position_ = {.slot = session_.slot_name(),
-                 .history = snapshot.timeline().text(),
+                 .history = snapshot->timeline().text(),
                  .publication = session_.publication().oid_if_complete(),
-                 .applied = snapshot.lsn()};
+                 .applied = snapshot->lsn()};
   }
-  require_same_timeline(session_.server.name(), *position_, snapshot.timeline());
-  if (to_compare_.size() < session_.capture->tables.size()) replay(snapshot.lsn());
+  require_same_timeline(session_.server.name(), *position_, snapshot->timeline());
+  Capture& capture = session_.capture.value();
+  if (!makes_slot && comparisons_.all.size() - comparisons_.after_replay.size() <
+                         capture.tables.size() + capture.departed.size()) {
+    replay(snapshot->lsn());
+  }
   session_.feed.reset();
-  position_->advance(snapshot.lsn(), store().transaction_id());
-  position_->last_change = snapshot.lsn();
-  session_.lag.note(snapshot.begun_at(), snapshot.lsn());
+  position_->advance(snapshot->lsn(), store().transaction_id());
+  position_->last_change = snapshot->lsn();
+  session_.lag.note(snapshot->begun_at(), snapshot->lsn());
 
-  for (const CapturedTable& captured : session_.capture->tables) {
-    if (!to_compare_.contains(captured.source.oid)) continue;
-    TargetTable table = open(captured).value();
+  for (CapturedTable& captured : capture.tables) {
+    if (!comparisons_.all.contains(captured.source.oid)) continue;
+    TargetTable table = open_copy(target_, captured.plan).value();
     if (hints_.to_empty.contains(captured.source.oid)) remove_all(table, current_instant());
-    const Tally tally = copy_table(snapshot, captured, table, session_.server, false);
-    store_shape(captured, table);
+    const Tally tally = copy_table(*snapshot, captured, table, target_, false);
+    settle_history(captured.source);
+    store_table_state(session_, target_, captured, table.fingerprint());
     count(captured, tally);
   }
   if (makes_slot) {
     // A crash that took the position back would leave the slot with no owner.
     store().commit_durably();
     if (request_.reload != Reload::No) drop_on_abort(session_.login(), session_.slot_name());
-    snapshot.close_keeping_slot();
+    snapshot->close_keeping_slot();
   } else {
     store().make_durable(store().wal_written());
-    snapshot.close(position_->committed(store().transaction_id()));
+    snapshot->close(position_->committed(store().transaction_id()));
   }
   status_ = session_.slot().status();
 }
 
-void CapturePass::store_shape(const CapturedTable& captured, const TargetTable& table) {
-  TableState& stored = session_.states[captured.plan.name];
-  TableState state = stored;
-  state.server = session_.server.name();
-  state.fingerprint = table.fingerprint();
-  state.anchors = Shape::of(captured).stored();
-  if (state == stored) return;
-  write_table_state(target_, captured.plan, state);
-  stored = std::move(state);
-}
-
 void CapturePass::count(const CapturedTable& captured, const Tally& tally) {
-  const bool is_reported =
-      request_.depth != Depth::Sweep || requested_.contains(captured.source.oid);
-  if (is_reported) tallies_[captured.plan.name] = tally;
+  if (request_.depth != Depth::Sweep || !comparisons_.not_requested.contains(captured.source.oid)) {
+    Tally& sum = tallies_[captured.plan.name];
+    const int64_t written_before = sum.written;
+    sum = tally;
+    sum.written += written_before;
+  }
   if (tally.written == 0) return;
   TableState& state = session_.states.at(captured.plan.name);
   state.rows_written += tally.written;

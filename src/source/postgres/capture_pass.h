@@ -6,23 +6,9 @@
 #include <string>
 
 #include "source/postgres/replay.h"
-#include "source/postgres/session.h"
+#include "source/postgres/schema_sync.h"
 
 namespace pgsink::postgres {
-
-// What earlier attempts at a pass have found out.
-struct RetryHints {
-  std::set<uint32_t> to_compare;
-  std::set<uint32_t> to_empty;
-  bool one_at_a_time = false;
-  std::optional<Lsn> stop_before;
-};
-
-// The session's early_snapshot has been begun. A follower waits for it outside any transaction.
-class SnapshotNotReady : public Error {
- public:
-  SnapshotNotReady() : Error(sqlstate::kInternal, "the source's snapshot is not ready") {}
-};
 
 // One attempt at a pass that writes. Tables that the stream cannot bring up to date are compared
 // with a new snapshot, and the others are replayed up to it, so all end at one position.
@@ -41,21 +27,16 @@ class CapturePass {
 
  private:
   void read_position(const SourceState& state);
+  Lsn read_goal();
   void read_source();
-  void read_catalogs();
-  bool must_compare(const CapturedTable& captured, const std::optional<TargetTable>& table) const;
-  void await_snapshot();
-  std::unique_ptr<Snapshot> take_snapshot();
-  void choose_tables();
-  void create_publication();
+  void bring_up_to_date();
+  void stop_at(const NeedsReload& obstacle, const std::set<uint32_t>& blocked);
   void publish();
-  bool is_in_step(const CapturedTable& captured, const TargetTable& table) const;
-  std::optional<TargetTable> open(const CapturedTable& captured) const;
+  void open_feed(Lsn goal);
   void replay(std::optional<Lsn> goal);
   std::unique_ptr<TableStream> open_stream(uint32_t oid) const;
-  void recheck(const CapturedTable& captured, uint32_t xid) const;
+  void require_unaltered(const CapturedTable& captured) const;
   void compare();
-  void store_shape(const CapturedTable& captured, const TargetTable& table);
   void count(const CapturedTable& captured, const Tally& tally);
 
   CaptureSession& session_;
@@ -64,13 +45,10 @@ class CapturePass {
   const RetryHints& hints_;
   std::optional<Position> position_;
   std::optional<SlotStatus> status_;
-  std::set<uint32_t> requested_;
-  std::set<uint32_t> to_compare_;
+  Comparisons comparisons_;
   std::map<std::string, Tally> tallies_;
+  bool is_stopping_ = false;  // it applies what precedes DDL that cannot be followed
   bool unfinished_ = false;
 };
-
-// Throws where the table has changed in a way that only its user can settle.
-void require_descent(const Server& server, const CapturedTable& captured, const TableState& state);
 
 }  // namespace pgsink::postgres

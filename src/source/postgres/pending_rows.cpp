@@ -1,12 +1,11 @@
 #include "source/postgres/pending_rows.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "plan/plan_lookup.h"
 #include "sink/constraints.h"
 #include "sink/key_image.h"
+#include "source/postgres/retry.h"
 
 namespace pgsink::postgres {
 namespace {
@@ -21,12 +20,6 @@ bool key_has_spellings(const TargetTable& table) {
 }
 
 }  // namespace
-
-MustCompare::MustCompare(const CapturedTable& captured)
-    : Error(sqlstate::kNotInPrerequisiteState,
-            fmt::format("the changes to {} do not fit its copy", captured.source.name),
-            "Run pgsink_backfill() to compare it with the source."),
-      oid(captured.source.oid) {}
 
 PendingRows::PendingRows(const CapturedTable& captured, const TargetTable& table, TableRows& rows,
                          const RowMaker& maker, size_t batch_size)

@@ -13,14 +13,6 @@
 
 namespace pgsink::postgres {
 
-// The stream cannot bring this table up to date. Comparing it with a snapshot can.
-class MustCompare : public Error {
- public:
-  explicit MustCompare(const CapturedTable& captured);
-
-  uint32_t oid;
-};
-
 // A table's changes that are not written yet. Where the target cannot tell the order of its writes,
 // only the last change to each key is kept.
 class PendingRows {

@@ -33,8 +33,7 @@ void read_change(WireReader& in, Message& message) {
 
 void read_relation(WireReader& in, Message& message) {
   message.table = in.read<uint32_t>();
-  in.terminated();  // schema
-  in.terminated();  // name
+  message.layout.name.assign(in.terminated()).append(1, '.').append(in.terminated());
   in.read<char>();  // replica identity, which the columns' flags spell out
   message.layout.columns.clear();
   for (auto left = in.read<uint16_t>(); left > 0; --left) {

@@ -20,6 +20,7 @@ struct Layout {
     bool identifies = false;
   };
 
+  std::string name;  // "schema.table"
   std::vector<Column> columns;
 };
 
@@ -39,6 +40,10 @@ struct Message {
 
   // The cells point into `bytes`.
   void parse(std::string_view bytes);
+
+  bool is_row_change() const {
+    return kind == Kind::Insert || kind == Kind::Update || kind == Kind::Delete;
+  }
 
   Kind kind = Kind::Origin;
   Lsn lsn = 0;       // where the commit record starts for Begin, and where it ends for Commit

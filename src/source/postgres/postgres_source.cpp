@@ -31,16 +31,26 @@ void warn_of_foreign_slot(const std::string& slot) {
        "If the original is gone, run on the source " + removal_sql(slot)});
 }
 
+// No second attempt would mend that, and it must show as a failed pass.
+void rethrow_if_source_failed(const SubtransactionNeeded& failure) {
+  try {
+    failure.rethrow_nested();
+  } catch (const SourceError&) {
+    throw;
+  } catch (const std::exception&) {
+    return;
+  }
+}
+
 class PostgresSource : public Source {
  public:
   explicit PostgresSource(const Server& server) : session_(server) {}
 
   Plan plan() override {
     const Target target(session_.server, Intent::Read);
-    session_.adopt(read_source_state(target).value_or(SourceState()).position);
-    capture_ = plan_capture(session_.source(), session_.server.settings, session_.slot_name());
-    check_server(session_.source(), session_.slot_name(), capture_.findings);
-    return capture_.plan();
+    Capture& capture = plan_as_target_is(target, read_source_state(target).value_or(SourceState()));
+    check_server(session_.source(), session_.slot_name(), capture.findings);
+    return capture.plan();
   }
 
   void examine(const Target& target, const Plan& /*plan*/, Findings& findings) override {
@@ -56,9 +66,10 @@ class PostgresSource : public Source {
                   fmt::format("slot \"{}\" retains {} kB of WAL", session_.slot_name(),
                               status.retained_bytes / 1024)}));
     }
-    for (const CapturedTable& captured : capture_.tables) RowFilter(captured).take_rejected();
+    std::ranges::copy(pending_ddl_, std::back_inserter(findings));
+    for (const CapturedTable& table : session_.capture->tables) RowFilter(table).take_rejected();
     if (state.halt == Halt::Stopped) return;
-    check_continuity(target, status, Position::parse(state.position));
+    check_continuity(status, Position::parse(state.position));
   }
 
   void prepare(const PassRequest& request) override {
@@ -141,9 +152,11 @@ class PostgresSource : public Source {
         PassResult result;
         store().subtransaction(
             [&] { result = CapturePass(session_, target, request, hints).run(state); });
-        if (hints.stop_before) session_.forget();
         session_.early_snapshot.reset();
         return result;
+      } catch (const SubtransactionNeeded& failure) {
+        rethrow_if_source_failed(failure);
+        throw;
       } catch (const SnapshotNotReady&) {
         postponed_hints_ = hints;
         session_.forget();
@@ -155,17 +168,20 @@ class PostgresSource : public Source {
         if (!hints.to_compare.insert(table.oid).second) throw;
       } catch (const Collision& table) {
         if (!hints.to_empty.insert(table.oid).second) throw;
+      } catch (const WasExcluded& column) {
+        if (!hints.earlier_names.insert(column.entry).second) throw;
       } catch (const RefusedBatch&) {
-        hints.one_at_a_time = true;
+        // What was refused may be a change to a table that is compared in any case.
+        hints.one_at_a_time = !std::exchange(hints.replays_before_comparing, false);
       } catch (const RefusedChange& change) {
         // A follower can commit what precedes it, and fail at the start of its next pass.
         if (!session_.following || !change.has_predecessors || hints.stop_before) throw;
-        hints = {.stop_before = change.transaction};
+        hints = {.earlier_names = hints.earlier_names, .stop_before = change.transaction};
       }
     }
   }
 
-  void check_continuity(const Target& target, SlotStatus status, std::optional<Position> position) {
+  void check_continuity(SlotStatus status, std::optional<Position> position) {
     const Server& server = session_.server;
     if (!position) return require_no_slot(server, session_.slot_name(), status);
     session_.owner().require_owner(*position);
@@ -173,20 +189,28 @@ class PostgresSource : public Source {
     require_continuity(session_.source(), status, *position);
     Connection replication(session_.login(), Connection::Use::Replication);
     require_same_timeline(server.name(), *position, Timeline::of(replication));
-    const TableStates states = read_table_states(target);
-    for (const CapturedTable& captured : capture_.tables) {
-      const auto state = states.find(captured.plan.name);
-      if (state != states.end() && state->second.server == server.name()) {
-        require_descent(server, captured, state->second);
-      }
+  }
+
+  // For a caller that does not follow the source's DDL: a column that the next pass will rename or
+  // widen is planned as the target has it.
+  Capture& plan_as_target_is(const Target& target, SourceState state) {
+    forget_damaged_position(state);
+    session_.adopt(state.position);
+    Capture& capture = session_.plan(target);
+    if (std::ranges::count(capture.findings, Severity::Error, &Finding::severity) > 0)
+      return capture;
+    pending_ddl_.clear();
+    for (CapturedTable& table : capture.tables) {
+      TableMigration migration(target, table, stored_fingerprint(session_, table.plan), false);
+      migration.report(pending_ddl_);
+      migration.plan_present_columns();
     }
+    return capture;
   }
 
   // It needs no slot, and so works on a server that is stopped.
   PassResult verify(const Target& target, const SourceState& state, const PassRequest& request) {
-    session_.adopt(state.position);
-    const Capture capture =
-        plan_capture(session_.source(), session_.server.settings, session_.slot_name());
+    const Capture& capture = plan_as_target_is(target, state);
     const Plan plan = capture.plan();
     plan.require_usable();
     const TablePlans plans = select_tables(plan, request.tables);
@@ -200,7 +224,7 @@ class PostgresSource : public Source {
       Tally& tally = result.tables.emplace_back(TableResult{captured.plan.name}).tally;
       if (std::optional<Relation>& relation = migration.relations[i]) {
         TargetTable table(target.settings(), captured.plan, std::move(*relation));
-        tally = copy_table(snapshot, captured, table, session_.server, true);
+        tally = copy_table(snapshot, captured, table, target, true);
       } else {
         tally = count_missing(snapshot, captured);
       }
@@ -209,7 +233,7 @@ class PostgresSource : public Source {
   }
 
   CaptureSession session_;
-  Capture capture_;             // as plan() has found it
+  Findings pending_ddl_;        // as plan() has found it
   RetryHints postponed_hints_;  // until a follower's snapshot is ready
   bool is_reloading_ = false;
 };

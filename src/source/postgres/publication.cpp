@@ -2,7 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "base/join.h"
 #include "base/quote.h"
+#include "source/postgres/requirements.h"
+#include "source/postgres/retry.h"
 
 namespace pgsink::postgres {
 namespace {
@@ -34,23 +39,47 @@ void Publication::create() const {
                                                            : ""));
 }
 
-bool Publication::set_tables(const std::vector<const SourceRelation*>& tables) const {
-  const std::string alter = "ALTER PUBLICATION " + quote_name(name_);
-  std::string statements;
-  std::vector<const SourceRelation*> absent = tables;
+void Publication::set_tables(const std::vector<SourceRelation*>& tables) const {
+  std::vector<SourceRelation*> absent = tables;
+  // Each at once, since one that has lost its replica identity refuses updates meanwhile.
   for (const Record& row : source_.query(fmt::format(
            "SELECT prrelid, prrelid::regclass FROM pg_publication_rel r JOIN pg_publication p"
            " ON p.oid = r.prpubid WHERE p.pubname = {}",
            quote_literal(name_)))) {
     if (std::erase_if(absent, [&](const auto* table) { return table->oid == row.oid(0); }) == 0) {
-      statements += fmt::format("{} DROP TABLE ONLY {};", alter, row.text(1));
+      alter("DROP TABLE ONLY " + row.text(1), row.text(1));
     }
   }
-  for (const SourceRelation* table : absent) {
-    statements += fmt::format("{} ADD TABLE {};", alter, table->alone());
+  if (absent.empty()) return;
+  std::vector<std::string> names;
+  for (const SourceRelation* table : absent) names.push_back(table->name);
+  // Until it commits, the lock that this takes keeps the tables as they are.
+  source_.query("BEGIN");
+  try {
+    alter("ADD TABLE " + join(absent, ", ", [](const auto* table) { return table->alone(); }),
+          names[0]);
+    const std::vector<SourceRelation> added = reflect(source_, names, name_);
+    for (SourceRelation* table : absent) {
+      const auto now = std::ranges::find(added, table->oid, &SourceRelation::oid);
+      Findings ignored;
+      if (now == added.end() || !check_table(source_, *now, ignored)) throw OutOfDate(table->name);
+      table->membership = now->membership;
+    }
+  } catch (const OutOfDate&) {
+    source_.query("ROLLBACK");
+    throw;
   }
-  if (!statements.empty()) source_.query(fmt::format("{} {}", kShortWait, statements));
-  return !absent.empty();
+  source_.query("COMMIT");
+}
+
+void Publication::remove(const SourceRelation& table) const {
+  alter("DROP TABLE ONLY " + table.quoted, table.name);
+}
+
+void Publication::alter(const std::string& action, const std::string& table) const {
+  altered_if_it_fails(table, [&] {
+    source_.query(fmt::format("{} ALTER PUBLICATION {} {}", kShortWait, quote_name(name_), action));
+  });
 }
 
 }  // namespace pgsink::postgres

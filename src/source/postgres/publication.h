@@ -17,10 +17,13 @@ class Publication {
 
   // Makes it anew, empty.
   void create() const;
-  // Makes these its only tables. Returns whether it added any.
-  bool set_tables(const std::vector<const SourceRelation*>& tables) const;
+  // Makes these its only tables, and gives those that it adds their membership.
+  void set_tables(const std::vector<SourceRelation*>& tables) const;
+  void remove(const SourceRelation& table) const;
 
  private:
+  void alter(const std::string& action, const std::string& table) const;
+
   Connection& source_;
   std::string name_;
 };

@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <sstream>
 
 #include "base/join.h"
 #include "base/quote.h"
+#include "plan/config.h"
 #include "source/postgres/wire.h"
 #include "values/ascii.h"
 
@@ -18,9 +20,13 @@ SELECT n.nspname || '.' || c.relname, c.relname, c.oid::regclass, c.oid, c.relki
   pg_has_role(c.relowner, 'USAGE'), row_security_active(c.oid),
   (SELECT concat_ws('/', r.oid, p.xmin) FROM pg_publication_rel r
    JOIN pg_publication p ON p.oid = r.prpubid WHERE r.prrelid = c.oid AND p.pubname = {}),
-  c.relfilenode
+  c.relfilenode,
+  array_to_string(ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = c.oid AND c.relkind = 'r'), ' ')
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND lower((n.nspname || '.' || c.relname) COLLATE "C") IN ({})
+WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND lower((n.nspname || '.' || c.relname) COLLATE "C") = ANY (ARRAY[{}]::text[])
+  OR c.relkind IN ('r', 'p') AND n.nspname = ANY (ARRAY[{}]::text[]) AND NOT (c.relispartition AND EXISTS (
+    SELECT FROM pg_inherits JOIN pg_class parent ON parent.oid = inhparent
+    WHERE inhrelid = c.oid AND parent.relnamespace = n.oid))
 ORDER BY 1)";
 
 // A row for each table and partition, and each column of its key.
@@ -31,7 +37,9 @@ WITH RECURSIVE tree(root, oid, attached) AS (
   SELECT root, inhrelid, i.xmin::text FROM tree JOIN pg_inherits i ON inhparent = tree.oid
   JOIN pg_class c ON c.oid = inhrelid AND c.relispartition)
 SELECT root, c.oid, c.oid::regclass, c.relkind = 'p', c.relkind = 'r' AND c.relpersistence = 'p',
-  c.relreplident, concat_ws('/', c.oid, attached, c.relfilenode), a.attname
+  c.relreplident, concat_ws('/', c.oid, attached, c.relfilenode), a.attname,
+  (SELECT max(whole.attnum) FROM pg_attribute part JOIN pg_attribute whole USING (attname)
+   WHERE c.oid <> root AND part.attrelid = c.oid AND part.atthasmissing AND whole.attrelid = root)
 FROM tree JOIN pg_class c USING (oid)
 LEFT JOIN pg_index i ON i.indrelid = c.oid AND i.indimmediate AND i.indisvalid
   AND CASE c.relreplident WHEN 'i' THEN i.indisreplident ELSE i.indisprimary END
@@ -101,6 +109,9 @@ void add_trees(const std::vector<Record>& rows, Relations& relations) {
       if (is_leaf) root.leaves.push_back({row.text(2), row.flag(4), row.text(5)[0]});
       if (!is_root) root.descendants.push_back(row.oid(1));
       if (!is_root) root.partitions += row.text(6) + ' ';
+      // Only the partitions know of a default that old rows have.
+      for (Attribute& column : root.columns)
+        column.fills_old_rows |= column.number <= small(row, 8);
     }
     previous = &row;
     if (row.text(7).empty()) continue;
@@ -119,27 +130,47 @@ void add_columns(const std::vector<Record>& rows, Relations& relations) {
 }
 
 Relations read_relations(Connection& source, const std::vector<std::string>& names,
-                         const std::string& publication) {
+                         const std::string& publication, const std::vector<std::string>& schemas) {
   Relations relations;
   const std::string wanted =
       join(names, ", ", [](const auto& name) { return quote_literal(ascii::lowered(name)); });
-  for (const Record& row :
-       source.query(fmt::format(kRelations, quote_literal(publication), wanted))) {
+  for (const Record& row : source.query(fmt::format(kRelations, quote_literal(publication), wanted,
+                                                    join(schemas, ", ", quote_literal)))) {
     relations.push_back({row.text(0), row.text(1), row.text(2), row.oid(3), row.text(4)[0],
                          small(row, 5), row.integer(6), row.flag(7), row.flag(8), row.flag(9),
                          row.text(10), row.text(11)});
+    std::istringstream children(row.text(12));
+    for (uint32_t child = 0; children >> child;) relations.back().children.push_back(child);
   }
   if (relations.empty()) return relations;
   const std::string oids =
       join(relations, ", ", [](const auto& relation) { return std::to_string(relation.oid); });
-  add_trees(source.query(fmt::format(kTrees, oids)), relations);
   const bool publishes_generated = source.version() >= kFirstToPublishGeneratedColumns;
   add_columns(source.query(fmt::format(kColumns, kDefinition, publishes_generated, oids)),
               relations);
+  add_trees(source.query(fmt::format(kTrees, oids)), relations);
   return relations;
 }
 
 }  // namespace
+
+bool Attribute::has_had(std::string_view column_name) const {
+  const auto is_it = [&](const std::string& other) { return same_name(other, column_name); };
+  return is_it(name) || std::ranges::any_of(history.earlier_names, is_it);
+}
+
+std::string SourceRelation::schema() const {
+  return name.substr(0, bare_name.empty() ? name.find('.') : name.size() - bare_name.size() - 1);
+}
+
+bool SourceRelation::is_key(const Attribute& column) const {
+  return std::ranges::count(key, column.name) > 0;
+}
+
+const Attribute* SourceRelation::column(int32_t number) const {
+  const auto found = std::ranges::find(columns, number, &Attribute::number);
+  return found == columns.end() ? nullptr : &*found;
+}
 
 const Attribute* SourceRelation::column(std::string_view column_name) const {
   const auto found = std::ranges::find(columns, column_name, &Attribute::name);
@@ -148,13 +179,21 @@ const Attribute* SourceRelation::column(std::string_view column_name) const {
 
 // In one snapshot, or half of an ALTER TABLE would be seen now and the rest next time.
 Relations reflect(Connection& source, const std::vector<std::string>& names,
-                  const std::string& publication) {
-  if (names.empty()) return {};
-  if (source.is_in_transaction()) return read_relations(source, names, publication);
+                  const std::string& publication, const std::vector<std::string>& schemas) {
+  if (names.empty() && schemas.empty()) return {};
+  if (source.is_in_transaction()) return read_relations(source, names, publication, schemas);
   source.begin_snapshot();
-  Relations relations = read_relations(source, names, publication);
+  Relations relations = read_relations(source, names, publication, schemas);
   source.query("COMMIT");
   return relations;
+}
+
+std::optional<std::string> find_schema(Connection& source, const std::string& name) {
+  const std::vector<Record> found = source.query(
+      fmt::format("SELECT nspname FROM pg_namespace WHERE lower(nspname COLLATE \"C\") = {}"
+                  " ORDER BY nspname <> {}, nspname",
+                  quote_literal(ascii::lowered(name)), quote_literal(name)));
+  return found.empty() ? std::nullopt : std::optional(found[0].text(0));
 }
 
 }  // namespace pgsink::postgres

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "source/postgres/connection.h"
+#include "source/postgres/lsn.h"
 
 // The source's tables, as its catalogs have them.
 namespace pgsink::postgres {
@@ -13,6 +15,18 @@ inline constexpr uint32_t kFirstUserOid = 16384;
 inline constexpr int kFirstToPublishGeneratedColumns = 180000;
 
 struct Attribute {
+  // What pgsink has seen happen to it. Each LSN is one by which that DDL had committed, so the
+  // transactions before it may have met either state.
+  struct History {
+    Lsn added_by = 0;
+    Lsn altered_by = 0;
+    Lsn dropped_by = 0;                      // zero while it is there
+    bool changed_family = false;             // as type_family() has it
+    std::string first_name;                  // empty while it is the present one
+    std::vector<std::string> earlier_names;  // those that the config still uses
+    int32_t target_number = 0;               // of the target's column in which a dropped one stays
+  };
+
   std::string name;
   int32_t number = 0;
   uint32_t type = 0;
@@ -29,6 +43,14 @@ struct Attribute {
   bool published = true;   // not so a generated one, but for a stored one from PostgreSQL 18 on
   bool fills_old_rows = false;  // it was added with a default
   bool numeric = false;
+  History history;
+
+  // No rename changes it, and no other column of the table has it.
+  const std::string& lasting_name() const {
+    return history.first_name.empty() ? name : history.first_name;
+  }
+  // Now or earlier, in any ASCII case.
+  bool has_had(std::string_view column_name) const;
 };
 
 // A table that holds rows: the one that was asked for, or a partition of it.
@@ -40,6 +62,13 @@ struct Leaf {
 };
 
 struct SourceRelation {
+  struct History {
+    Lsn altered_by = 0;
+    Lsn gone_by = 0;                 // it was dropped, renamed or left out
+    std::vector<Attribute> dropped;  // without a name if it was never seen
+    std::vector<uint32_t> replaced;  // the tables that had its name before
+  };
+
   std::string name;  // "schema.table", as the config spells it
   std::string bare_name;
   std::string quoted;
@@ -57,15 +86,25 @@ struct SourceRelation {
   std::vector<std::string> key;  // what updates and deletes are sure to carry; may be empty
   std::vector<Attribute> columns;
   std::vector<Leaf> leaves;
+  std::vector<uint32_t> children;  // by plain inheritance
+  History history;
 
   bool is_partitioned() const { return kind == 'p'; }
   // For a FROM clause or a publication: without children by plain inheritance.
   std::string alone() const { return (is_partitioned() ? "" : "ONLY ") + quoted; }
+  std::string schema() const;
   const Attribute* column(std::string_view column_name) const;
+  const Attribute* column(int32_t number) const;
+  bool is_key(const Attribute& column) const;
 };
 
-// The relations with these names, in any ASCII case. It takes no lock on them.
+// The relations with these names, in any ASCII case, and the tables of these schemas
+// without their partitions. It takes no lock on them.
 std::vector<SourceRelation> reflect(Connection& source, const std::vector<std::string>& names,
-                                    const std::string& publication);
+                                    const std::string& publication,
+                                    const std::vector<std::string>& schemas = {});
+
+// As the source spells it.
+std::optional<std::string> find_schema(Connection& source, const std::string& name);
 
 }  // namespace pgsink::postgres

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "source/postgres/refusal.h"
+#include "source/postgres/retry.h"
 
 namespace pgsink::postgres {
 namespace {
@@ -75,8 +76,7 @@ void Replay::apply_transaction() {
     } else if (message.kind == Kind::Truncate) {
       just_described_.reset();
       truncate(message.truncated);
-    } else if (message.kind == Kind::Insert || message.kind == Kind::Update ||
-               message.kind == Kind::Delete) {
+    } else if (message.is_row_change()) {
       apply_change(message);
     }
   }
@@ -88,29 +88,26 @@ Replay::Route& Replay::route(uint32_t oid) {
   return found->second;
 }
 
-void Replay::check_partition(uint32_t root, uint32_t partition) {
-  // While a captured table was attached, its changes went by the root's name.
-  if (const auto& own = route(partition).stream) throw MustCompare(own->captured());
-  if (const auto& stream = route(root).stream) {
-    stream->expect_partition(partition, feed_.layout(partition));
-  }
-}
-
 void Replay::apply_change(const Message& change) {
   const uint32_t holder = std::exchange(just_described_, std::nullopt).value_or(change.table);
-  if (holder != change.table) check_partition(change.table, holder);
-  auto& [stream, knows_layout] = route(change.table);
+  // While a captured table was attached as a partition, its changes went by the root's name.
+  if (holder != change.table) {
+    if (const auto& own = route(holder).stream) throw MustCompare(own->captured());
+  }
+  auto& [stream, knows_layout, takes_changes] = route(change.table);
   if (stream == nullptr) return;
   if (!std::exchange(knows_layout, true)) {
-    const Layout& layout = feed_.layout(change.table);
     if (feed_.take_redescribed(change.table)) recheck_(stream->captured(), change.xid);
-    stream->expect(layout);
+    takes_changes = stream->expect(feed_.layout(change.table), transaction_);
   }
+  if (!takes_changes) return;
   TableStream& table = *stream;
+  if (holder != change.table) table.expect_partition(holder, feed_.layout(holder));
   keep_order(table);
-  pending_bytes_ -= table.pending().bytes();
+  const PendingRows& pending = table.writer().pending();
+  pending_bytes_ -= pending.bytes();
   as_one_change(table, true, [&] { table.apply(change); });
-  pending_bytes_ += table.pending().bytes();
+  pending_bytes_ += pending.bytes();
   if (pending_bytes_ > kMostPendingBytes) flush();
 }
 
@@ -118,7 +115,7 @@ void Replay::apply_change(const Message& change) {
 void Replay::keep_order(TableStream& stream) {
   const TableStream* last = std::exchange(last_stream_, &stream);
   if (last == nullptr || last == &stream) return;
-  if (last->sees_other_tables() || stream.sees_other_tables()) flush();
+  if (last->writer().sees_other_tables() || stream.writer().sees_other_tables()) flush();
 }
 
 // One at a time, since they may have different owners. Those that others refer to must wait.
@@ -126,11 +123,13 @@ void Replay::truncate(const std::vector<uint32_t>& oids) {
   flush();
   std::vector<TableStream*> waiting;
   for (const uint32_t oid : oids) {
-    if (const auto& stream = route(oid).stream) waiting.push_back(stream.get());
+    const auto& stream = route(oid).stream;
+    if (stream != nullptr && stream->had_its_name(feed_.layout(oid)))
+      waiting.push_back(stream.get());
   }
   const auto try_to_truncate = [](TableStream* stream) {
     try {
-      store().subtransaction([&] { stream->truncate(); });
+      store().subtransaction([&] { stream->writer().truncate(); });
       return true;
     } catch (const StoreError& error) {
       if (error.sqlstate != sqlstate::kForeignKeyViolation) throw;
@@ -138,14 +137,15 @@ void Replay::truncate(const std::vector<uint32_t>& oids) {
     }
   };
   while (waiting.size() > 1 && std::erase_if(waiting, try_to_truncate) > 0) continue;
-  for (TableStream* stream : waiting) as_one_change(*stream, false, [&] { stream->truncate(); });
+  for (TableStream* stream : waiting)
+    as_one_change(*stream, false, [&] { stream->writer().truncate(); });
 }
 
 void Replay::as_one_change(TableStream& stream, bool is_row, const Body& body) {
-  if (!limits_.one_at_a_time) return stream.as_table_role(body);
+  if (!limits_.one_at_a_time) return stream.writer().as_table_role(body);
   try {
-    stream.as_table_role(body);
-    stream.pending().flush();
+    stream.writer().as_table_role(body);
+    stream.writer().pending().flush();
   } catch (const Error& error) {
     if (!is_refusal(error)) throw;
     const std::string which =
@@ -156,7 +156,7 @@ void Replay::as_one_change(TableStream& stream, bool is_row, const Body& body) {
 }
 
 void Replay::flush() {
-  each_stream([](TableStream& stream) { stream.pending().flush(); });
+  each_stream([](TableStream& stream) { stream.writer().pending().flush(); });
   pending_bytes_ = 0;
 }
 

@@ -55,13 +55,13 @@ class Replay {
   struct Route {
     std::unique_ptr<TableStream> stream;
     bool knows_layout = false;
+    bool takes_changes = false;  // with that layout
   };
 
   bool apply_transactions();
   void apply_transaction();
   const Message& next();
   Route& route(uint32_t oid);
-  void check_partition(uint32_t root, uint32_t partition);
   void apply_change(const Message& change);
   void truncate(const std::vector<uint32_t>& oids);
   void keep_order(TableStream& stream);

@@ -61,7 +61,7 @@ std::optional<Finding> try_replication(const Login& login, const ServerFacts& fa
 
 std::string identity_problem(const SourceRelation& table, const Leaf& leaf, int version) {
   const auto is_unpublished = [&](const Attribute& column) {
-    const bool identifies = std::ranges::count(table.key, column.name) > 0 ||
+    const bool identifies = table.is_key(column) ||
                             (leaf.identity == 'f' && version >= kFirstToPublishGeneratedColumns);
     return identifies && !column.published;
   };
@@ -110,13 +110,14 @@ void check_server(Connection& source, const std::string& slot, Findings& finding
   if (const auto refusal = try_replication(source.login(), facts)) findings.push_back(*refusal);
 }
 
-void check_table(Connection& source, const SourceRelation& table, Findings& findings) {
+bool check_table(Connection& source, const SourceRelation& table, Findings& findings) {
   const auto lacks = [&](std::string lack, std::string fix) {
     findings.push_back({Severity::Error, table.bare_name, std::move(lack), std::move(fix)});
   };
   const auto role = [&] { return source.query_one("SELECT quote_ident(current_user)").text(0); };
   if (table.kind != 'r' && !table.is_partitioned()) {
-    return lacks(table.quoted + " is not a table", "List the tables that it reads instead.");
+    lacks(table.quoted + " is not a table", "List the tables that it reads instead.");
+    return true;
   }
   if (!table.readable) {
     lacks(fmt::format("role {} lacks SELECT on {}, or USAGE on its schema", role(), table.quoted),
@@ -132,18 +133,21 @@ void check_table(Connection& source, const SourceRelation& table, Findings& find
     lacks(fmt::format("row security on {} applies to role {}", table.quoted, role()),
           fmt::format("On the source, run ALTER ROLE {} BYPASSRLS.", role()));
   }
+  bool has_identity = true;
   for (const Leaf& leaf : table.leaves) {
     if (!leaf.logged) {
       lacks(leaf.name + " is unlogged or foreign, so its changes are not in the WAL",
             fmt::format("On the source, run ALTER TABLE {} SET LOGGED.", leaf.name));
     } else if (const auto problem = identity_problem(table, leaf, source.version());
                !problem.empty()) {
+      has_identity = false;
       lacks(fmt::format("{} {}", leaf.name, problem),
             fmt::format("On the source, give it a plain primary key, or run ALTER TABLE {} REPLICA "
                         "IDENTITY FULL. Published as it is, it could refuse updates and deletes.",
                         leaf.name));
     }
   }
+  return has_identity;
 }
 
 void list_candidates(Connection& source, Findings& findings) {

@@ -10,7 +10,8 @@ namespace pgsink::postgres {
 
 void check_server(Connection& source, const std::string& slot, Findings& findings);
 
-void check_table(Connection& source, const SourceRelation& table, Findings& findings);
+// Returns false if the table would refuse updates and deletes while it is published.
+bool check_table(Connection& source, const SourceRelation& table, Findings& findings);
 
 // For doctor: the tables that could be captured, and those whose identity is not FULL.
 void list_candidates(Connection& source, Findings& findings);

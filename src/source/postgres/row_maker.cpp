@@ -78,13 +78,13 @@ RowMaker::RowMaker(const CapturedTable& captured, const TargetTable& table,
 
 void RowMaker::plan_source_column(size_t column, const CapturedTable& captured) {
   const size_t cell = captured.cell_of(table_.plan().columns[column].source_name);
-  const auto& [attribute, spelled] = captured.reads[cell];
+  const auto& [attribute, needs_text] = captured.reads[cell];
   const ColumnType& type = table_.type(column);
   const Type form = type.form();
   const bool same = type.oid() == attribute.scalar &&
                     type.description().typmod == attribute.scalar_typmod &&
                     type.oid() == type.description().base_oid;
-  takes_binary_[cell] = same && !spelled && is_sent_as_stored(form);
+  takes_binary_[cell] = same && !needs_text && is_sent_as_stored(form);
 
   Way way = Way::Input;
   if (form == Type::Text && (!type.needs_adapting() || (same && store().session().utf8))) {
@@ -179,7 +179,8 @@ uint64_t content_hash(const CapturedTable& captured, const Cells& cells) {
   uint64_t hash = 0;
   for (size_t i = 0; i < cells.size(); ++i) {
     if (cells[i].form == Cell::Form::Null) continue;
-    hash = static_cast<uint64_t>(rowid_of(hash, hash_bytes(captured.reads[i].attribute.name)));
+    hash = static_cast<uint64_t>(
+        rowid_of(hash, hash_bytes(captured.reads[i].attribute.lasting_name())));
     hash = static_cast<uint64_t>(rowid_of(hash, hash_bytes(cells[i].bytes)));
   }
   return hash;

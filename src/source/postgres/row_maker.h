@@ -61,7 +61,7 @@ class RowMaker {
 };
 
 // In a table without a key, equal rows are numbered from 0, and pgsink_rowid is a hash of a row's
-// content and that number. A new column that is NULL does not change it.
+// content and that number. A rename, or a new column that is NULL, does not change it.
 uint64_t content_hash(const CapturedTable& captured, const Cells& cells);
 int64_t rowid_of(uint64_t content, uint64_t copy);
 

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "sink/table_state.h"
@@ -37,10 +38,19 @@ class CaptureSession {
   Slot slot() { return {source(), slot_name_}; }
   Publication publication() { return {source(), slot_name_}; }
 
-  // A follower's first load may wait for its snapshot over many transactions, so no abort could
-  // take the publication back. It is dropped with the session, unless that load has begun.
-  void drop_publication_unless_used();
-  bool claim_unused_publication() { return std::exchange(unused_publication_, {}).has_value(); }
+  // Reads the tables' states and the source's catalogs, and makes `capture` of them.
+  Capture& plan(const Target& target, std::optional<Lsn> fork = {},
+                EarlierNames earlier_names = {});
+  void warn_once(const Finding& warning);
+
+  // For a first load. It is dropped again unless that load commits.
+  void create_publication();
+
+  // Makes early_snapshot, and waits until it is ready. A follower gets SnapshotNotReady instead of
+  // a long wait.
+  void begin_snapshot();
+  // One that is not older than `applied`: the early one, or a new one.
+  std::unique_ptr<Snapshot> take_snapshot();
 
   // After a rollback, or another session's pass.
   void forget();
@@ -65,6 +75,9 @@ class CaptureSession {
   std::optional<Connection> source_;
   std::optional<SlotOwner> owner_;
   std::string slot_name_;
+  std::set<std::string> warnings_given_;
+  // A follower's first load may wait for its snapshot over many transactions, so no abort could
+  // take the publication back. Until that load begins, it is dropped with the session.
   std::optional<std::pair<Login, uint32_t>> unused_publication_;  // where it is, and its OID
 };
 

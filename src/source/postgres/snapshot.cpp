@@ -4,8 +4,9 @@
 
 #include "base/join.h"
 #include "base/quote.h"
+#include "source/postgres/history.h"
+#include "source/postgres/retry.h"
 #include "source/postgres/row_maker.h"
-#include "source/postgres/shape.h"
 #include "source/postgres/slot.h"
 #include "source/postgres/wal.h"
 
@@ -40,7 +41,7 @@ std::string copy_sql(const CapturedTable& table, const std::function<bool(size_t
                      bool by_key) {
   std::vector<std::string> values;
   std::vector<std::string> order;
-  for (const auto& [column, spelled] : table.reads) {
+  for (const auto& [column, needs_text] : table.reads) {
     values.push_back(binary(values.size()) ? quote_name(column.name) : spelled_sql(column));
     if (!table.is_keyless()) continue;
     values.back() += " COLLATE \"C\"";
@@ -52,11 +53,6 @@ std::string copy_sql(const CapturedTable& table, const std::function<bool(size_t
 }
 
 }  // namespace
-
-OutOfDate::OutOfDate(const std::string& table)
-    : Error(sqlstate::kSerializationFailure,
-            fmt::format("table {} was altered or truncated during the pass", table),
-            "Run the pass again.") {}
 
 Snapshot::Snapshot(const Login& login) : source_(login, Connection::Use::Queries) {
   source_.begin_snapshot();
@@ -93,6 +89,21 @@ std::string Snapshot::obstacle(Connection& other) const {
       awaited[0].text(0), awaited[0].text(1));
 }
 
+// Whatever the snapshot, a query finds tables and columns by the names that they have now.
+bool Snapshot::has_its_names(const SourceRelation& table) {
+  const auto is_called = [&](const Attribute& column) {
+    return fmt::format("({}, {})", column.number, quote_literal(column.name));
+  };
+  if (table.columns.empty()) return true;
+  return source_
+      .query_one(fmt::format(
+          "SELECT to_regclass({0}) = {1} AND bool_and((pg_identify_object_as_address("
+          "'pg_class'::regclass, {1}, number)).object_names[3] IS NOT DISTINCT FROM name)"
+          " FROM (VALUES {2}) planned(number, name)",
+          quote_literal(table.quoted), table.oid, join(table.columns, ", ", is_called)))
+      .flag(0);
+}
+
 // A table that was rewritten after the snapshot was taken looks empty in it.
 void Snapshot::require_unchanged(const CapturedTable& table) {
   const SourceRelation& planned = table.source;
@@ -104,7 +115,7 @@ void Snapshot::require_unchanged(const CapturedTable& table) {
   std::erase_if(seen, [&](const SourceRelation& other) { return other.oid != planned.oid; });
   if (!moved.empty() || seen.empty()) throw OutOfDate(planned.name);
   if (slot_.empty()) seen[0].membership = planned.membership;
-  if (!is_unaltered(table, seen[0])) throw OutOfDate(planned.name);
+  if (!is_unaltered(planned, seen[0]) || !has_its_names(planned)) throw OutOfDate(planned.name);
 }
 
 bool Snapshot::lies_in_key_order(const CapturedTable& table) {
@@ -120,8 +131,10 @@ bool Snapshot::lies_in_key_order(const CapturedTable& table) {
 void Snapshot::read(const CapturedTable& table, const std::function<bool(size_t)>& binary,
                     const std::function<void(const Cells&, int64_t)>& receiver, bool by_key) {
   // Rolling back to it frees the table for the source's DDL as soon as it has been read.
-  source_.query(
-      fmt::format("SAVEPOINT reading; LOCK {} IN ACCESS SHARE MODE", table.source.alone()));
+  altered_if_it_fails(table.source.name, [&] {
+    source_.query(
+        fmt::format("SAVEPOINT reading; LOCK {} IN ACCESS SHARE MODE", table.source.alone()));
+  });
   require_unchanged(table);
   std::vector<size_t> texts;
   for (size_t cell = 0; cell < table.reads.size(); ++cell) {

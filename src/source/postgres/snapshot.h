@@ -9,12 +9,6 @@
 
 namespace pgsink::postgres {
 
-// The source's definitions have changed since they were read. Starting over mends it.
-class OutOfDate : public Error {
- public:
-  explicit OutOfDate(const std::string& table);
-};
-
 // The source's rows at one moment.
 class Snapshot {
  public:
@@ -50,6 +44,7 @@ class Snapshot {
   void close_keeping_slot();
 
  private:
+  bool has_its_names(const SourceRelation& table);
   void require_unchanged(const CapturedTable& table);
 
   Connection source_;

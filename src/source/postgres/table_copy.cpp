@@ -21,13 +21,13 @@ constexpr size_t kExtraRowBytes = size_t{32} << 20;
 
 class TableCopy {
  public:
-  TableCopy(const CapturedTable& captured, TargetTable& table, const Server& server, bool dry_run)
+  TableCopy(const CapturedTable& captured, TargetTable& table, const Target& target, bool dry_run)
       : captured_(captured),
         table_(table),
-        server_(server),
+        server_(target.server()),
         dry_run_(dry_run),
         was_empty_(is_empty(table)),
-        maker_(captured, table, server.settings),
+        maker_(captured, table, target.settings()),
         filter_(captured),
         rows_(store().open_rows(table)),
         applier_(table, *rows_, nullptr),
@@ -142,13 +142,13 @@ class TableCopy {
 }  // namespace
 
 Tally copy_table(Snapshot& snapshot, const CapturedTable& captured, TargetTable& table,
-                 const Server& server, bool dry_run) {
+                 const Target& target, bool dry_run) {
   const bool could_start_over =
       table.plan().deletes == Deletes::Mirror && !table.relation().has_triggers && !is_empty(table);
   try {
     Tally tally;
     table.relation().as_role(
-        [&] { tally = TableCopy(captured, table, server, dry_run).run(snapshot); });
+        [&] { tally = TableCopy(captured, table, target, dry_run).run(snapshot); });
     return tally;
   } catch (const StoreError& error) {
     if (!is_refusal(error)) throw;

@@ -17,7 +17,7 @@ class Collision : public Error {
 // Makes the table agree with the snapshot, writing only what differs: a first load if it is empty.
 // A dry run only counts.
 Tally copy_table(Snapshot& snapshot, const CapturedTable& captured, TargetTable& table,
-                 const Server& server, bool dry_run);
+                 const Target& target, bool dry_run);
 
 // For a dry run on a table that the target does not have.
 Tally count_missing(Snapshot& snapshot, const CapturedTable& captured);
