@@ -43,6 +43,8 @@ std::optional<StoreError> RowWriter::try_all(const Writes& writes, Picks picks) 
     store().subtransaction([&] { write_all(writes, picks); });
   } catch (const StoreError& error) {
     if (!is_fault_of_row(table_, error)) throw;
+    // A remote target's error comes only after write_all() has returned.
+    for (const uint32_t row : picks) writes.batch.facts[row].disturbed = false;
     return error;
   }
   return std::nullopt;

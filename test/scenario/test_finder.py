@@ -175,3 +175,12 @@ def test_two_servers_of_one_instance_keep_their_own_positions(db, owner, sqlite)
     assert (first.sync(), second.sync()) == (0, 1)
     owner.run("UPDATE b SET v = 'new'; INSERT INTO a VALUES ('x')")
     assert (first.sync(), second.sync()) == (1, 1)
+
+
+@pytest.mark.both_stores
+def test_new_rows_arrive_though_one_among_them_is_in_the_target_already(mirror, owner, db):
+    fill(owner, rows=10)
+    mirror.sync()
+    db.execute("INSERT INTO copy.t VALUES (52, 0, 'by hand')")
+    owner.run(f"{series(80, 11)} INSERT INTO t SELECT i, i, '' FROM n")
+    assert mirror.converge() == 80
