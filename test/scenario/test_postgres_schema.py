@@ -91,6 +91,44 @@ def test_the_two_sides_have_other_encodings(cluster, source_cluster):
         assert capture.differences() == []
 
 
+@pytest.mark.parametrize("way", ["load", "stream"])
+def test_bad_bytes_from_sql_ascii_are_repaired_and_reported(db, source_cluster, way):
+    with source_database(source_cluster, "ENCODING SQL_ASCII LOCALE 'C' TEMPLATE template0") as up:
+        up.execute(r"""CREATE TABLE t (id text PRIMARY KEY, v text, list text[], doc jsonb);
+            CREATE TABLE keyless (v text); ALTER TABLE keyless REPLICA IDENTITY FULL;
+            DO $$ BEGIN EXECUTE E'CREATE TABLE caf\xe9 (id int PRIMARY KEY)'; END $$""")
+        rules = {"filters": [{"column": "v", "op": "like", "value": "caf%"}],
+                 "extra_fields": {"tag": "${row.v}!"}}
+        capture = Capture(db, up).create({"public.*": {}, "t": rules})
+        if way == "stream":
+            capture.sync()
+        up.execute(r"""INSERT INTO t VALUES ('bad', E'caf\xe9', E'{\xff}', E'["\xe9"]'),
+            ('good', 'café', NULL, NULL), ('filtered', E'\xe9', NULL, NULL),
+            (E'm\xfcller', 'cafe', NULL, NULL), (E'm\xf6ller', 'cafe', NULL, NULL);
+            INSERT INTO keyless VALUES (E'\xe9'), (E'\xe8'), (E'\xe9')""")
+        capture.sync()
+        assert capture.rows(columns="id, tag, list[1], doc ->> 0") == [
+            "(bad,caf\ufffd!,\ufffd,\ufffd)", "(good,café!,,)", "(m\uf7f6ller,cafe!,,)",
+            "(m\uf7fcller,cafe!,,)"]
+        warnings = "\n".join(notice.message for notice in db.notices)
+        assert 'table "t" of server "up": 0 row(s) refused, 3 repaired' in warnings
+        assert "public.caf\ufffd is left out" in warnings
+        entries = ("SELECT row_key, row_data ->> 'v' FROM up.pgsink_quarantine"
+                   " WHERE repaired AND table_name = 't' ORDER BY row_key COLLATE \"C\"")
+        assert db.rows(entries) == [("\\x6df66c6c6572", "cafe"), ("\\x6dfc6c6c6572", "cafe"),
+                                    ("bad", "\\x636166e9")]
+        assert (capture.differences(), capture.call("backfill")) == ([], 0)
+
+        up.execute(r"""UPDATE t SET v = 'café', list = NULL, doc = NULL WHERE id = 'bad';
+            DELETE FROM t WHERE id = E'm\xfcller'; DELETE FROM keyless WHERE v = E'\xe9'""")
+        capture.sync()
+        assert db.rows(entries) == [("\\x6df66c6c6572", "cafe")]
+        assert capture.rows("keyless", "v") == ["(\ufffd)"]
+        assert capture.differences() == []
+        capture.after("TRUNCATE t, keyless")
+        assert db.rows("TABLE up.pgsink_quarantine") == []
+
+
 @pytest.mark.parametrize("column", ["n int", "n int DEFAULT 5", "n float8 DEFAULT random()"])
 def test_a_new_column_follows_with_the_values_of_old_rows(capture, column):
     with capture.start(FILLED).following():

@@ -155,7 +155,7 @@ void CapturePass::replay(std::optional<Lsn> goal) {
   unfinished_ = !replay.run(limits);
   replay.each_stream([this](TableStream& stream) {
     if (stream.has_fetched()) require_unaltered(stream.captured());
-    count(stream.captured(), {.written = stream.written()});
+    count(stream.captured(), stream.tally());
   });
   position.advance(replay.applied(), store().transaction_id());
   position.last_change = std::max(position.last_change, replay.last_change());
@@ -235,9 +235,9 @@ void CapturePass::compare() {
 void CapturePass::count(const CapturedTable& captured, const Tally& tally) {
   if (request_.depth != Depth::Sweep || !comparisons_.not_requested.contains(captured.source.oid)) {
     Tally& sum = tallies_[captured.plan.name];
-    const int64_t written_before = sum.written;
-    sum = tally;
-    sum.written += written_before;
+    const Tally earlier = std::exchange(sum, tally);
+    sum.written += earlier.written;
+    sum.repaired += earlier.repaired;
   }
   if (tally.written == 0) return;
   TableState& state = session_.states.at(captured.plan.name);

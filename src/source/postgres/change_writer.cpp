@@ -28,7 +28,7 @@ ChangeWriter::ChangeWriter(const CapturedTable& captured, TargetTable table, con
       rows_(store().open_rows(table_)),
       fetcher_(fetcher),
       maker_(captured, table_, target.settings()),
-      pending_(captured, table_, *rows_, maker_, target.settings().batch_size) {
+      pending_(captured, table_, *rows_, maker_, target) {
   for (const std::string& name : captured.source.key) key_cells_.push_back(captured.cell_of(name));
   has_own_types_ = std::ranges::max(table_.type_oids()) >= kFirstUserOid;
 }
@@ -47,6 +47,7 @@ void ChangeWriter::apply(Message::Kind kind, uint32_t xid, const Cells& before, 
 void ChangeWriter::truncate() {
   pending_.flush();
   truncated_ += static_cast<int64_t>(remove_all(table_, static_cast<Instant>(maker_.now())));
+  pending_.repairs().forget_other_rows();
 }
 
 void ChangeWriter::insert(const Cells& cells) {

@@ -30,7 +30,11 @@ class ChangeWriter {
   }
 
   const Relation& relation() const { return table_.relation(); }
-  int64_t written() const { return pending_.written() + truncated_; }
+  // Adds the rows that it has written and repaired.
+  void count(Tally& tally) {
+    tally.written += pending_.written() + truncated_;
+    tally.repaired += pending_.repairs().repaired();
+  }
   PendingRows& pending() { return pending_; }
 
  private:

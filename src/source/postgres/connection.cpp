@@ -21,7 +21,8 @@ constexpr std::chrono::milliseconds kConnectTimeout = 15s;
 constexpr auto kCleanUpTimeout = 5s;
 
 // Whatever the source's own settings, values are spelled so that they read back exactly, no policy
-// hides a row, no timeout cuts a load short, and a session whose client has gone ends.
+// hides a row, no timeout cuts a load short, and a session whose client has gone ends. Text in
+// SQL_ASCII is sent unchecked, or one bad byte would end the stream for good.
 constexpr std::string_view kSetUp = R"(
 SET search_path = '';
 SELECT set_config(name, value, false) FROM (VALUES
@@ -31,6 +32,7 @@ SELECT set_config(name, value, false) FROM (VALUES
   ('default_transaction_read_only', 'off'), ('default_transaction_isolation', 'read committed'),
   ('statement_timeout', '0'), ('transaction_timeout', '0'), ('lock_timeout', '{}'),
   ('idle_in_transaction_session_timeout', '0'), ('idle_session_timeout', '0'),
+  ('client_encoding', CASE getdatabaseencoding() WHEN 'SQL_ASCII' THEN 'SQL_ASCII' ELSE 'UTF8' END),
   ('wal_sender_timeout', '60s'), ('tcp_keepalives_idle', '60'),
   ('client_connection_check_interval', CASE WHEN version() ~ 'linux' THEN '1s' ELSE '0' END)
 ) wanted(name, value) WHERE current_setting(name, true) IS NOT NULL)";

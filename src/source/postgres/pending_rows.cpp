@@ -22,17 +22,18 @@ bool key_has_spellings(const TargetTable& table) {
 }  // namespace
 
 PendingRows::PendingRows(const CapturedTable& captured, const TargetTable& table, TableRows& rows,
-                         const RowMaker& maker, size_t batch_size)
+                         const RowMaker& maker, const Target& target)
     : captured_(captured),
       table_(table),
       rows_(rows),
       maker_(maker),
-      batch_size_(batch_size),
+      batch_size_(target.settings().batch_size),
       direct_(table.is_direct() && table.plan().deletes == Deletes::Mirror),
       key_has_spellings_(key_has_spellings(table)),
       row_overhead_(2 * sizeof(RowFacts) + sizeof(Datum) * table.plan().columns.size()),
       filter_(captured),
       applier_(table, rows, nullptr),
+      repairs_(captured, table, target),
       batch_(table.type_oids()) {
   applier_.all_or_nothing = true;
 }
@@ -102,6 +103,7 @@ void PendingRows::put(const Cells& cells, int64_t rowid, bool is_insert, const R
   batch_.facts.emplace_back().known_absent = is_insert && table_.plan().deletes == Deletes::Mirror;
   kept_.push_back(nullptr);
   filter_.add(cells, row);
+  repairs_.note(cells, rowid, row, Presence::Selected);
   const bool is_whole = !is_partial(cells);
   const std::optional<size_t> earlier = supersede(row, is_whole);
   if (!is_whole) fill_unchanged(cells, row, earlier, stored);
@@ -137,6 +139,7 @@ void PendingRows::remove(const Cells& cells, int64_t rowid) {
   batch_.facts.emplace_back();
   kept_.push_back(nullptr);
   maker_.mark(batch_, row, Presence::Gone);
+  repairs_.note(cells, rowid, row, Presence::Gone);
   supersede(row, false);
 }
 
@@ -151,6 +154,7 @@ void PendingRows::flush() {
   } else {
     applier_.apply(batch_, Applier::Round::First, true);
   }
+  repairs_.record(batch_, true);
   latest_.clear();
   kept_.clear();
   batch_.clear();

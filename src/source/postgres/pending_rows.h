@@ -10,6 +10,7 @@
 #include "sink/applier.h"
 #include "source/postgres/row_filter.h"
 #include "source/postgres/row_maker.h"
+#include "source/postgres/text_repair.h"
 
 namespace pgsink::postgres {
 
@@ -18,7 +19,7 @@ namespace pgsink::postgres {
 class PendingRows {
  public:
   PendingRows(const CapturedTable& captured, const TargetTable& table, TableRows& rows,
-              const RowMaker& maker, size_t batch_size);
+              const RowMaker& maker, const Target& target);
 
   // Whether put() can leave an Unchanged value as it is stored.
   bool keeps_unchanged() const { return direct_ && !filter_.is_active(); }
@@ -34,6 +35,7 @@ class PendingRows {
   size_t bytes() const { return batch_.rows.arena.used() + kept_.size() * row_overhead_; }
   bool ignores_order() const;
   int64_t written() const { return written_ + applier_.tally.written; }
+  RepairLog& repairs() { return repairs_; }
 
  private:
   std::optional<size_t> supersede(size_t row, bool is_whole);
@@ -56,6 +58,7 @@ class PendingRows {
   std::optional<std::vector<size_t>> constrained_;
   RowFilter filter_;
   Applier applier_;
+  RepairLog repairs_;
 
   // A row that is Gone and known to be absent asks for nothing.
   Batch batch_;

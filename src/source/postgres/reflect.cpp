@@ -10,6 +10,7 @@
 #include "plan/config.h"
 #include "source/postgres/wire.h"
 #include "values/ascii.h"
+#include "values/text.h"
 
 namespace pgsink::postgres {
 namespace {
@@ -21,7 +22,8 @@ SELECT n.nspname || '.' || c.relname, c.relname, c.oid::regclass, c.oid, c.relki
   (SELECT concat_ws('/', r.oid, p.xmin) FROM pg_publication_rel r
    JOIN pg_publication p ON p.oid = r.prpubid WHERE r.prrelid = c.oid AND p.pubname = {}),
   c.relfilenode,
-  array_to_string(ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = c.oid AND c.relkind = 'r'), ' ')
+  array_to_string(ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = c.oid AND c.relkind = 'r'), ' '),
+  getdatabaseencoding() = 'SQL_ASCII'
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND lower((n.nspname || '.' || c.relname) COLLATE "C") = ANY (ARRAY[{}]::text[])
   OR c.relkind IN ('r', 'p') AND n.nspname = ANY (ARRAY[{}]::text[]) AND NOT (c.relispartition AND EXISTS (
@@ -129,6 +131,17 @@ void add_columns(const std::vector<Record>& rows, Relations& relations) {
   }
 }
 
+// Such a table cannot be captured, but its names must be fit for a message.
+void repair_names(SourceRelation& table) {
+  const auto repair = [&](std::string& name) {
+    if (is_utf8(name)) return;
+    name = repair_text(name);
+    table.has_invalid_name = true;
+  };
+  for (std::string* name : {&table.name, &table.bare_name, &table.quoted}) repair(*name);
+  for (Attribute& column : table.columns) repair(column.name);
+}
+
 Relations read_relations(Connection& source, const std::vector<std::string>& names,
                          const std::string& publication, const std::vector<std::string>& schemas) {
   Relations relations;
@@ -139,6 +152,7 @@ Relations read_relations(Connection& source, const std::vector<std::string>& nam
     relations.push_back({row.text(0), row.text(1), row.text(2), row.oid(3), row.text(4)[0],
                          small(row, 5), row.integer(6), row.flag(7), row.flag(8), row.flag(9),
                          row.text(10), row.text(11)});
+    relations.back().has_unchecked_text = row.flag(13);
     std::istringstream children(row.text(12));
     for (uint32_t child = 0; children >> child;) relations.back().children.push_back(child);
   }
@@ -149,6 +163,7 @@ Relations read_relations(Connection& source, const std::vector<std::string>& nam
   add_columns(source.query(fmt::format(kColumns, kDefinition, publishes_generated, oids)),
               relations);
   add_trees(source.query(fmt::format(kTrees, oids)), relations);
+  std::ranges::for_each(relations, repair_names);
   return relations;
 }
 

@@ -86,7 +86,9 @@ struct SourceRelation {
   std::vector<std::string> key;  // what updates and deletes are sure to carry; may be empty
   std::vector<Attribute> columns;
   std::vector<Leaf> leaves;
-  std::vector<uint32_t> children;  // by plain inheritance
+  std::vector<uint32_t> children;   // by plain inheritance
+  bool has_unchecked_text = false;  // the database is in SQL_ASCII
+  bool has_invalid_name = false;    // its own or a column's is not UTF-8, and is shown repaired
   History history;
 
   bool is_partitioned() const { return kind == 'p'; }

@@ -119,6 +119,10 @@ bool check_table(Connection& source, const SourceRelation& table, Findings& find
     lacks(table.quoted + " is not a table", "List the tables that it reads instead.");
     return true;
   }
+  if (table.has_invalid_name) {
+    lacks(fmt::format("the name of {} or of one of its columns is not valid UTF-8", table.quoted),
+          "Rename it on the source.");
+  }
   if (!table.readable) {
     lacks(fmt::format("role {} lacks SELECT on {}, or USAGE on its schema", role(), table.quoted),
           fmt::format("On the source, run GRANT SELECT ON {} TO {}.", table.quoted, role()));

@@ -6,6 +6,7 @@
 #include "base/quote.h"
 #include "sink/column_type.h"
 #include "sink/query.h"
+#include "source/postgres/text_repair.h"
 
 namespace pgsink::postgres {
 namespace {
@@ -47,7 +48,8 @@ std::string condition(const Filter& filter, const Attribute& column, size_t numb
 
 }  // namespace
 
-RowFilter::RowFilter(const CapturedTable& captured) : subjects_(subject_types(captured.plan)) {
+RowFilter::RowFilter(const CapturedTable& captured)
+    : captured_(captured), subjects_(subject_types(captured.plan)) {
   std::vector<std::string> conditions;
   for (const Filter& filter : captured.plan.filters) {
     cells_.push_back(captured.cell_of(filter.column));
@@ -63,7 +65,8 @@ void RowFilter::add(const Cells& cells, size_t number) {
   for (size_t i = 0; i < cells_.size(); ++i) {
     const Cell& cell = cells[cells_[i]];
     if (cell.form == Cell::Form::Null) continue;
-    subjects_.set(row, i + 1, varlena_datum(cell.bytes, subjects_.arena));
+    const std::string_view text = valid_text(captured_, cells_[i], cell.bytes, subjects_.arena);
+    subjects_.set(row, i + 1, varlena_datum(text, subjects_.arena));
   }
 }
 

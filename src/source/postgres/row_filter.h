@@ -23,6 +23,7 @@ class RowFilter {
   std::vector<size_t> take_rejected();
 
  private:
+  const CapturedTable& captured_;
   std::vector<size_t> cells_;  // that each filter tests
   std::string sql_;
   Rows subjects_;

@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "plan/plan_lookup.h"
 #include "rows/extra_field.h"
+#include "source/postgres/text_repair.h"
 #include "values/text.h"
 
 namespace pgsink::postgres {
@@ -54,7 +55,8 @@ std::optional<Datum> convert_surely(std::string_view text, Type form, Arena& are
 
 RowMaker::RowMaker(const CapturedTable& captured, const TargetTable& table,
                    const Settings& settings)
-    : table_(table),
+    : captured_(captured),
+      table_(table),
       shape_{.plan = &table.plan(), .now = current_instant()},
       takes_binary_(captured.reads.size()) {
   const std::vector<ColumnPlan>& columns = table.plan().columns;
@@ -126,7 +128,8 @@ void RowMaker::set(const Sourced& sourced, const Cells& cells, Rows& rows) const
   const Cell& cell = cells[sourced.cell];
   const ColumnType& type = table_.type(sourced.column);
   if (cell.form == Cell::Form::Text) {
-    rows.set(rows.size() - 1, sourced.column, from_text(sourced, cell.bytes, rows.arena));
+    const std::string_view text = valid_text(captured_, sourced.cell, cell.bytes, rows.arena);
+    rows.set(rows.size() - 1, sourced.column, from_text(sourced, text, rows.arena));
   } else if (cell.form == Cell::Form::Binary) {
     rows.set(rows.size() - 1, sourced.column, from_binary(type, cell.bytes, rows.arena));
   } else if (cell.form == Cell::Form::Null && type.oid() != type.description().base_oid) {
@@ -164,7 +167,9 @@ void RowMaker::set_templated(const Cells& cells, Rows& rows) const {
   for (const std::vector<Sourced>* group : {&keys_, &others_}) {
     for (const Sourced& sourced : *group) {
       const Cell& cell = cells[sourced.cell];
-      if (cell.form == Cell::Form::Text) values[sourced.column] = RawValue::of_text(cell.bytes);
+      if (cell.form != Cell::Form::Text) continue;
+      values[sourced.column] =
+          RawValue::of_text(valid_text(captured_, sourced.cell, cell.bytes, rows.arena));
     }
   }
   std::string rendered;

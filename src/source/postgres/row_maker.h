@@ -49,6 +49,7 @@ class RowMaker {
   Converted own_value(size_t column, const RawValue& value, Arena& arena) const;
   void set_templated(const Cells& cells, Rows& rows) const;
 
+  const CapturedTable& captured_;
   const TargetTable& table_;
   RowShape shape_;
   std::vector<bool> takes_binary_;

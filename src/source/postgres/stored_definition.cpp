@@ -29,7 +29,8 @@ void table_fields(Archive& archive, Table& table) {
   auto& history = table.history;
   archive(table.name, table.bare_name, table.quoted, table.oid, table.kind, table.last_number,
           table.membership, table.storage, table.partitions, table.descendants, table.key,
-          table.columns, history.altered_by, history.gone_by, history.dropped, history.replaced);
+          table.columns, table.has_unchecked_text, history.altered_by, history.gone_by,
+          history.dropped, history.replaced);
 }
 
 struct Writer {
@@ -121,6 +122,7 @@ void complete_definition(SourceRelation& stored, const SourceRelation& now, Lsn 
                          const std::vector<std::string>& unmatched_exclusions) {
   stored.bare_name = now.bare_name;
   stored.kind = now.kind;
+  stored.has_unchecked_text = now.has_unchecked_text;
   for (Attribute& column : stored.columns) {
     const Attribute* present = predecessor(now, stored, column);
     const bool has_same_type =

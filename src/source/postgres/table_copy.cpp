@@ -11,6 +11,7 @@
 #include "source/postgres/refusal.h"
 #include "source/postgres/row_filter.h"
 #include "source/postgres/row_maker.h"
+#include "source/postgres/text_repair.h"
 
 namespace pgsink::postgres {
 namespace {
@@ -31,6 +32,7 @@ class TableCopy {
         filter_(captured),
         rows_(store().open_rows(table)),
         applier_(table, *rows_, nullptr),
+        repairs_(captured, table, target),
         batch_(table.type_oids()) {
     applier_.all_or_nothing = !dry_run;
     batch_.are_neighbours = true;
@@ -51,6 +53,8 @@ class TableCopy {
       build_indexes();
     }
     if (seeks_extras && held > applier_.unmarked_rows_met()) remove_extras();
+    if (!dry_run_) repairs_.forget_other_rows();
+    applier_.tally.repaired = repairs_.repaired();
     return applier_.tally;
   }
 
@@ -71,6 +75,7 @@ class TableCopy {
     const size_t row = maker_.add(cells, rowid, batch_.rows);
     batch_.facts.emplace_back().known_absent = was_empty_;
     filter_.add(cells, row);
+    if (!dry_run_) repairs_.note(cells, rowid, row, Presence::Selected);
     if (remembers_key) {
       keys_met_.push_back(
           key_hash([&](size_t part) { return batch_.rows[row].values[table_.plan().key[part]]; }));
@@ -82,6 +87,7 @@ class TableCopy {
     for (const size_t row : filter_.take_rejected())
       maker_.mark(batch_, row, Presence::FilteredOut);
     applier_.apply(batch_, Applier::Round::First, true, load_.get());
+    repairs_.record(batch_, false);
     rows_read_ += static_cast<int64_t>(batch_.rows.size());
     batch_.clear();
     const int64_t estimate = captured_.source.estimated_rows;
@@ -133,6 +139,7 @@ class TableCopy {
   std::unique_ptr<TableRows> rows_;
   std::unique_ptr<FirstLoad> load_;
   Applier applier_;
+  RepairLog repairs_;
   Batch batch_;
   std::deque<uint64_t> keys_met_;
   std::string image_;

@@ -30,7 +30,7 @@ bool TableStream::expect(const Layout& layout, Lsn commit) {
 // A column is written up to the place in the stream at which it was dropped.
 void TableStream::write_also(const std::vector<const Attribute*>& dropped) {
   writer_->pending().flush();
-  written_earlier_ += writer_->written();
+  writer_->count(earlier_);
   Relation relation = writer_->relation();
   writer_.reset();
   dropped_ = dropped;
@@ -62,6 +62,12 @@ void TableStream::apply(const Message& change) {
     if (!cells.empty()) fetcher_.fetch(cells, change.xid, after_);
   }
   writer_->apply(change.kind, change.xid, before_, after_);
+}
+
+Tally TableStream::tally() const {
+  Tally tally = earlier_;
+  writer_->count(tally);
+  return tally;
 }
 
 std::string TableStream::describe_row() const {

@@ -29,7 +29,7 @@ class TableStream {
   const CapturedTable& captured() const { return captured_; }
   ChangeWriter& writer() const { return *writer_; }
   bool has_fetched() const { return fetcher_.has_fetched(); }
-  int64_t written() const { return written_earlier_ + writer_->written(); }
+  Tally tally() const;
 
  private:
   void write_also(const std::vector<const Attribute*>& dropped);
@@ -41,7 +41,7 @@ class TableStream {
   std::vector<const Attribute*> dropped_;  // that the writer was made for
   std::optional<CapturedTable> with_dropped_;
   std::unique_ptr<ChangeWriter> writer_;
-  int64_t written_earlier_ = 0;
+  Tally earlier_;  // of the writers before this one
   Cells before_;
   Cells after_;
 };
