@@ -67,7 +67,7 @@ void BatchReader::add_row(ScanBatch& batch) {
   int column = 0;
   for (const ScanColumn& wanted : request_.columns) {
     const RawValue raw = statement_->column(column);
-    const Converted value = convert(raw, wanted.type, batch.rows.arena);
+    const Converted value = convert(raw, wanted.type, batch.rows.arena, wanted.time_format);
     batch.rows.set(row, column, value.datum, value.is_null);
     const bool refused = value.outcome == Outcome::Refused;
     if (value.outcome != Outcome::Clean && !(refused && request_.refused_is_null)) {

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "fdw/foreign_table.h"
+#include "fdw/value_types.h"
 #include "store/server/boundary.h"
 
 namespace pgsink::scan {
@@ -61,6 +62,9 @@ Filters Cursor::import_filters(const PgsinkConditions& conditions, Arena& arena)
 
 void Cursor::start(const PgsinkConditions& conditions) {
   if (scan_) scan_->stop();
+  if (lacks_time_formats(request_)) {
+    source_.read([this](Snapshot& snapshot) { infer_time_formats(snapshot, request_); });
+  }
   filter_bytes_.reset();
   filters_ = import_filters(conditions, filter_bytes_);
   never_ = conditions.never;

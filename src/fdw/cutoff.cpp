@@ -48,7 +48,7 @@ std::vector<int64_t> sample_keys(const Filters& filters, Table& table, const Sca
   std::vector<int64_t> keys;
   Arena unused;
   for (Statement& sample = runner.start(query); sample.step();) {
-    const Converted value = convert(sample.column(0), column.type, unused);
+    const Converted value = convert(sample.column(0), column.type, unused, column.time_format);
     if (!value.is_null) keys.push_back(key_of(value.datum, column.type).number);
   }
   return keys;

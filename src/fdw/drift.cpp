@@ -89,7 +89,11 @@ Drift column_drift(const ForeignTable& table, const SourceTable& source, const I
 Findings foreign_table_drift(const Settings& settings) {
   const std::vector<ForeignTable> tables = foreign_tables(settings.server);
   if (tables.empty()) return {};
-  const auto [schema, imports] = read_importable(settings);
+  const auto [schema, imports] = read_importable(settings, [&](const ImportPlan& plan) {
+    return std::ranges::any_of(tables, [&](const ForeignTable& table) {
+      return same_name(table.source_name, plan.source_name);
+    });
+  });
   const std::vector<ImportPlan>& plans = imports.tables;
   Findings findings;
   for (const ForeignTable& table : tables) {

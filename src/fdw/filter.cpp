@@ -60,7 +60,7 @@ bool ColumnFilter::keeps(const RawValue& value) const {
     return all_hold({0, value.bytes});
   }
   Arena arena;
-  const Converted converted = convert(value, type, arena);
+  const Converted converted = convert(value, type, arena, time_format);
   if (converted.outcome == Outcome::Refused && !refused_is_null) return true;
   return converted.is_null ? keeps_null() : all_hold(key_of(converted.datum, type));
 }
@@ -101,7 +101,8 @@ void add_condition(Filters& filters, const ScanRequest& request, size_t column,
     // A pattern is what long values are tested with, and a row that fails earlier spares reading
     // one.
     const auto place = condition.pattern() ? filters.end() : filters.begin();
-    filter = filters.insert(place, {column, request.columns[column].type, request.refused_is_null});
+    filter = filters.insert(place, {column, request.columns[column].type, request.refused_is_null,
+                                    request.columns[column].time_format});
   }
   filter->ignores_repairs &= condition.ignores_repairs();
   filter->conditions.push_back(std::move(condition));

@@ -46,6 +46,7 @@ struct ColumnFilter {
   size_t column = 0;
   Type type = Type::Text;
   bool refused_is_null = false;
+  TimeFormat time_format;
   std::vector<Condition> conditions;
   bool ignores_repairs = true;  // all of them
 

@@ -18,6 +18,14 @@ std::string_view option(const PgsinkOptions& options, std::string_view name, con
   return fallback;
 }
 
+TimeFormat time_format_of(const PgsinkOptions& options) {
+  if (const auto unit = time_unit_named(option(options, "time_format", ""))) {
+    return {*unit, TimeFormat::Basis::Stated};
+  }
+  const auto unit = time_unit_named(option(options, "inferred_time_format", ""));
+  return unit ? TimeFormat{*unit, TimeFormat::Basis::Inferred} : TimeFormat();
+}
+
 }  // namespace
 
 Settings sqlite_settings(const PgsinkServer& server) {
@@ -38,7 +46,7 @@ ScanRequest request_for(const PgsinkForeignTable& table) {
   for (const PgsinkForeignColumn& column : std::span(table.columns, table.column_count)) {
     request.columns.push_back({column.name,
                                std::string(option(column.options, "column_name", column.name)),
-                               ColumnType(column.type).form()});
+                               ColumnType(column.type).form(), time_format_of(column.options)});
   }
   request.returned = request.columns.size();
   return request;

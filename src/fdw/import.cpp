@@ -7,13 +7,17 @@
 #include "base/join.h"
 #include "base/quote.h"
 #include "fdw/source.h"
+#include "fdw/value_types.h"
 #include "fdw/view_columns.h"
 #include "plan/mistakes.h"
 #include "sink/column_type.h"
 #include "source/sqlite/reflect.h"
+#include "source/sqlite/table_values.h"
 
 namespace pgsink::scan {
 namespace {
+
+using Basis = TimeFormat::Basis;
 
 // The import's own options are those that a foreign table takes, and are given to each.
 void check_request(const ImportRequest& request) {
@@ -62,6 +66,15 @@ void warn_of_missing(const ImportRequest& request, const SourceSchema& schema,
   }
 }
 
+void warn_of_doubts(const ImportPlan& plan) {
+  for (const ColumnPlan& column : plan.columns) {
+    if (column.time_format.basis != Basis::Doubtful) continue;
+    store().warn(as_warning(
+        doubtful_time_format(plan.name, column.name, column.time_format.unit,
+                             "the column's option time_format, or time_formats in the config,")));
+  }
+}
+
 std::string create_statement(const Settings& settings, const ImportRequest& request,
                              const ImportPlan& plan, const std::string& name) {
   const std::string columns = join(plan.columns, ", ", column_definition);
@@ -79,16 +92,29 @@ std::string create_statement(const Settings& settings, const ImportRequest& requ
 // trust the constraint. The type is parsed because it can be a user's text.
 std::string column_definition(const ColumnPlan& column) {
   std::string definition = quote_name(column.name) + " " + ColumnType::parse(column.type).name();
-  if (column.name == column.source_name) return definition;
-  return definition + " OPTIONS (column_name " + quote_literal(column.source_name) + ")";
+  std::vector<std::string> options;
+  if (column.name != column.source_name) {
+    options.push_back("column_name " + quote_literal(column.source_name));
+  }
+  if (column.time_format.basis != Basis::Default) {
+    options.push_back(fmt::format("{}time_format '{}'",
+                                  column.time_format.basis == Basis::Stated ? "" : "inferred_",
+                                  unit_name(column.time_format.unit)));
+  }
+  return options.empty() ? definition : definition + " OPTIONS (" + join(options, ", ") + ")";
 }
 
-Importable read_importable(const Settings& settings) {
+Importable read_importable(const Settings& settings,
+                           const std::function<bool(const ImportPlan&)>& is_wanted) {
   Source source(settings.database);
   return source.read([&](Snapshot& snapshot) {
     Importable found{reflect(snapshot)};
     found.plans = make_import_plans(settings, *found.schema);
     hide_excluded_in_views(snapshot, *found.schema, found.plans.tables);
+    for (ImportPlan& plan : found.plans.tables) {
+      if (settings.kind == Kind::Sqlite && is_wanted(plan))
+        fit_import_plan(snapshot, *found.schema, plan);
+    }
     snapshot.require_intact();
     return found;
   });
@@ -96,15 +122,19 @@ Importable read_importable(const Settings& settings) {
 
 std::vector<std::string> import_statements(const Settings& settings, const ImportRequest& request) {
   check_request(request);
-  const auto [schema, imports] = read_importable(settings);
+  const auto is_wanted = [&request](const ImportPlan& plan) {
+    return (listed_as(request, plan.name, plan.source_name) != nullptr) == request.only_listed;
+  };
+  const auto [schema, imports] = read_importable(settings, is_wanted);
   const auto& [plans, findings] = imports;
   throw_errors(findings, sqlstate::kNotInPrerequisiteState, "the config");
   warn_of_missing(request, *schema, plans);
   std::vector<std::string> statements;
   for (const ImportPlan& plan : plans) {
+    if (!is_wanted(plan)) continue;
+    warn_of_doubts(plan);
     // PostgreSQL applies the list again, to the names that these statements create.
     const std::string* listed = listed_as(request, plan.name, plan.source_name);
-    if ((listed != nullptr) != request.only_listed) continue;
     statements.push_back(
         create_statement(settings, request, plan, listed != nullptr ? *listed : plan.name));
   }

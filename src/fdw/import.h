@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -23,12 +24,14 @@ struct Importable {
   ImportPlans plans;
 };
 
-Importable read_importable(const Settings& settings);
+// Only the tables that are wanted have their values sampled.
+Importable read_importable(const Settings& settings,
+                           const std::function<bool(const ImportPlan&)>& is_wanted);
 
 // Warns of each table that it has to leave out.
 std::vector<std::string> import_statements(const Settings& settings, const ImportRequest& request);
 
-// `"name" type`, with the option that names the source column where it differs.
+// `"name" type`, with the options that it needs.
 std::string column_definition(const ColumnPlan& column);
 
 }  // namespace pgsink::scan

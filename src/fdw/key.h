@@ -21,9 +21,6 @@ struct Key {
 
 constexpr bool is_real(Type type) { return type == Type::Float4 || type == Type::Float8; }
 constexpr bool is_string(Type type) { return type == Type::Text || type == Type::Bytea; }
-constexpr bool is_time(Type type) {
-  return type == Type::Date || type == Type::Timestamp || type == Type::TimestampTz;
-}
 
 inline double datum_real(Datum datum, Type type) {
   if (type == Type::Float4) return std::bit_cast<float>(static_cast<uint32_t>(datum));

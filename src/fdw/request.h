@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "plan/settings.h"
+#include "values/time_format.h"
 #include "values/type.h"
 
 namespace pgsink::scan {
@@ -13,6 +14,7 @@ struct ScanColumn {
   std::string name;  // of the foreign table's column
   std::string source_name;
   Type type = Type::Text;
+  TimeFormat time_format;
 };
 
 struct Ordering {

@@ -47,19 +47,24 @@ Ranges number_ranges(const ColumnFilter& filter) {
   return ranges;
 }
 
-void add_numeric_times(Ranges& ranges, Instant first, Instant last) {
-  // A second either way covers all rounding.
-  const auto from = static_cast<double>(first - kMicrosPerSecond);
-  const auto to = static_cast<double>(last + kMicrosPerSecond);
-  ranges.push_back(
-      between(real(kJulianEpoch + from / kMicrosPerDay), real(kJulianEpoch + to / kMicrosPerDay)));
-  if (from < kUnixEpoch) ranges.push_back(between(real(-HUGE_VAL), real(0)));
-  for (const UnixUnit& unit : kUnixUnits) {
-    const double per_micro = 1000 / static_cast<double>(unit.nanoseconds);
-    const double low = std::max(unit.from, (from - kUnixEpoch) * per_micro);
-    const double high = std::min(unit.below, (to - kUnixEpoch) * per_micro);
+void add_numeric_times(Ranges& ranges, Instant first, Instant last, TimeFormat format) {
+  constexpr double kEndOfDateDigits = 1e8;
+  const auto add = [&](TimeUnit unit, double from, double below) {
+    const TimeCount count = time_count(unit).value();
+    // A second either way covers all rounding.
+    const double low = std::max(from, count.count_at(first - kMicrosPerSecond));
+    const double high = std::min(below, count.count_at(last + kMicrosPerSecond));
     // Just below a unit's start lie integers that round up to it as doubles.
-    if (low <= high) ranges.push_back(between(real(std::nextafter(low, 0)), real(high)));
+    if (low <= high) ranges.push_back(between(real(std::nextafter(low, -HUGE_VAL)), real(high)));
+  };
+  if (time_count(format.unit)) add(format.unit, -HUGE_VAL, HUGE_VAL);
+  if (format.unit == TimeUnit::DateDigits)
+    ranges.push_back(between(real(0), real(kEndOfDateDigits)));
+  if (format.basis == TimeFormat::Basis::Stated && format.unit != TimeUnit::ByMagnitude) return;
+  add(TimeUnit::Julian, 0, HUGE_VAL);
+  if (first - kMicrosPerSecond < kUnixEpoch) ranges.push_back(between(real(-HUGE_VAL), real(0)));
+  for (const auto& [from, below, unit] : kUnixMagnitudes) {
+    if (unit != format.unit) add(unit, from, below);
   }
 }
 
@@ -105,7 +110,7 @@ Ranges time_ranges(const ColumnFilter& filter, Affinity affinity) {
   const Instant last = instant(filter.bounds().high);
   Ranges ranges;
   add_written_times(ranges, first, last);
-  if (affinity != Affinity::Text) add_numeric_times(ranges, first, last);
+  if (affinity != Affinity::Text) add_numeric_times(ranges, first, last, filter.time_format);
   if (affinity != Affinity::Numeric) add_digit_strings(ranges);
   return ranges;
 }

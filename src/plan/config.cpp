@@ -54,6 +54,15 @@ void read_types(const Setting& types, TableConfig& table) {
   }
 }
 
+void read_time_formats(const Setting& formats, TableConfig& table) {
+  for (const Setting& entry : formats.entries()) {
+    if (const auto index = entry.choice("time format", kTimeUnitNames)) {
+      table.time_formats.push_back(
+          {{entry.node().key, entry.place()}, static_cast<TimeUnit>(*index)});
+    }
+  }
+}
+
 void read_state(const Setting& state, TableConfig& table) {
   if (!state.is(Form::Map)) {
     table.state = read_name(state);
@@ -92,6 +101,7 @@ Fields catalog_fields(TableConfig& table) {
          }
        }},
       {"key", [&](const Setting& s) { table.key = read_names(s); }},
+      {"time_formats", [&](const Setting& s) { read_time_formats(s, table); }},
       {"cursor", [&](const Setting& s) { table.cursor = read_name(s); }},
       {"state", [&](const Setting& s) { read_state(s, table); }},
       {"parent", [&](const Setting& s) { read_parent(s, table); }},

@@ -43,6 +43,11 @@ struct TypeOverride {
   std::string type;
 };
 
+struct StatedTimeUnit {
+  Named column;
+  TimeUnit unit;
+};
+
 // What both `defaults` and a table can say.
 struct Rules {
   std::optional<bool> enabled;
@@ -60,6 +65,7 @@ struct TableConfig {
   std::vector<Named> include_columns;
   std::vector<Named> json_columns;
   std::vector<TypeOverride> types;
+  std::vector<StatedTimeUnit> time_formats;
   std::string target;  // kind postgres
 
   // These replace the same parts of the table's catalog entry.

@@ -40,4 +40,9 @@ void throw_errors(const Findings& findings, std::string_view sqlstate, std::stri
   throw Error(sqlstate, message, "Correct each of them, then try again.");
 }
 
+Error as_warning(const Finding& finding) {
+  return {sqlstate::kWarning, fmt::format("table \"{}\": {}", finding.table, finding.message),
+          finding.hint};
+}
+
 }  // namespace pgsink

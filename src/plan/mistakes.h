@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/error.h"
 #include "base/finding.h"
 
 namespace pgsink {
@@ -19,5 +20,8 @@ struct Place {
 // Throws one Error that lists every finding of severity Error, if there is one. `subject`
 // completes "… has 2 errors".
 void throw_errors(const Findings& findings, std::string_view sqlstate, std::string_view subject);
+
+// A finding about a table, for Store::warn().
+Error as_warning(const Finding& finding);
 
 }  // namespace pgsink

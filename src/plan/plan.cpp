@@ -43,6 +43,7 @@ void resolve_parent(ParentLink& link, const SourceSchema& schema) {
 // Checks the columns that the config's own catalog keys name, so that a typo gets its line.
 bool has_catalog_columns(const TableScope& scope) {
   std::vector<Named> named = scope.own.key;
+  if (names_rowid(named, scope.source)) named.clear();
   for (const auto& part : {scope.own.cursor, scope.own.state, scope.own.time_column}) {
     if (part) named.push_back(*part);
   }

@@ -12,6 +12,7 @@
 #include "plan/settings.h"
 #include "plan/source_schema.h"
 #include "values/time.h"
+#include "values/type.h"
 
 // What to replicate and how: settings, config and catalog, resolved against the live source.
 // Every source name in a plan exists, and is spelled as the source spells it.
@@ -26,6 +27,7 @@ struct Filter {
   std::vector<Value> values;
   bool compares_instants = false;  // the values are Instants, and the column is read as one
   bool null_passes = false;        // ne, not_in, is_null, since and until
+  TimeFormat time_format;          // of the column, where it compares instants
 };
 
 // A piece of an extra field's value. ${table}, ${source.instance} and ${env:…} are Text by now.
@@ -46,6 +48,18 @@ struct ColumnPlan {
   std::string source_name;          // Source; for Rowid, SourceTable::rowid_name
   std::vector<TemplatePart> parts;  // Extra
   bool text_will_do = false;  // jsonb, but the Go pgsink made it text, and such a column is kept
+
+  TimeFormat time_format;
+  bool type_is_given = false;    // The config or the catalog names it, so no value can change it.
+  std::vector<Type> may_become;  // A value that needs one of these makes the pass start again.
+  bool is_retyped = false;       // The target's column has another type, which a migration changes.
+};
+
+// One thing that was decided about a column, or with an empty `column` about its table.
+struct ColumnChoice {
+  std::string column;
+  std::string subject;
+  std::string value;  // Empty to withdraw it.
 };
 
 struct TablePlan {
@@ -74,8 +88,19 @@ struct TablePlan {
   std::vector<std::string> identity;
   std::vector<std::string> content;
 
+  bool key_is_given = false;              // The config names it.
+  bool may_need_rowid = false;            // A NULL in the key makes the pass start again.
+  bool is_rekeyed = false;                // A migration has yet to key the target table by rowid.
+  std::vector<ColumnChoice> new_choices;  // The target has yet to store these.
+
   int conversion_version = 1;  // of the rules for its kind of source
 };
+
+// Also for the filters and extra fields that read the column.
+void set_time_format(TablePlan& table, size_t column, TimeFormat format);
+
+// Puts pgsink_rowid in the place of the declared key, whose columns stay as ordinary ones.
+void key_by_rowid(TablePlan& table);
 
 // Changes whenever the same source value would convert to another value of the same type.
 std::string conversion_rules(const TablePlan& table);

@@ -9,6 +9,7 @@
 #include "plan/plan_lookup.h"
 #include "plan/spelling.h"
 #include "plan/table_plan.h"
+#include "values/column_values.h"
 #include "values/convert.h"
 #include "values/type.h"
 
@@ -48,13 +49,26 @@ std::map<const SourceColumn*, ColumnType> overridden_types(const TableScope& sco
   for (const auto& named : scope.own.json_columns) {
     types[scope.column(named, Severity::Warning)] = {jsonb};
   }
+  for (const auto& stated : scope.own.time_formats) {
+    types[scope.column(stated.column)] = {type_name(Type::TimestampTz)};
+  }
   for (const auto& [named, type] : scope.own.types) types[scope.column(named)] = {type};
   return types;
 }
 
 ColumnType mapped_type(const TableScope& scope, const SourceColumn& column) {
   if (scope.settings.kind == Kind::Postgres) return {column.declared_type};
-  return {type_name(type_for_declaration(column.declared_type))};
+  if (scope.settings.kind == Kind::Apiary) {
+    return {type_name(type_for_declaration(column.declared_type))};
+  }
+  return {type_name(type_suggested_by(column.declared_type)), is_vague(column.declared_type)};
+}
+
+std::vector<Type> first_wider_types(const TableScope& scope, const SourceColumn& column) {
+  const bool is_rowid = scope.source.key_is_rowid && column.name == scope.source.rowid_name;
+  if (scope.settings.kind != Kind::Sqlite || is_rowid) return {};
+  return wider_types(type_suggested_by(column.declared_type), is_vague(column.declared_type),
+                     false);
 }
 
 // Throws where the piece cannot be resolved.
@@ -152,7 +166,10 @@ std::vector<ColumnPlan> select_columns(const TableScope& scope) {
     columns.push_back({.name = target_column_name(column->name, scope.settings),
                        .type = std::string(type.name),
                        .source_name = column->name,
-                       .text_will_do = type.text_will_do});
+                       .text_will_do = type.text_will_do,
+                       .time_format = scope.stated_time_format(*column),
+                       .type_is_given = given != types.end()});
+    if (given == types.end()) columns.back().may_become = first_wider_types(scope, *column);
   }
   return columns;
 }

@@ -41,7 +41,8 @@ void add_filter(const TableScope& scope, const FilterRule& rule, std::vector<Fil
   Filter filter{.column = column->name,
                 .op = rule.op,
                 .compares_instants = compares_instants(scope, rule, *column),
-                .null_passes = rule.op == Op::Ne || rule.op == Op::NotIn || rule.op == Op::IsNull};
+                .null_passes = rule.op == Op::Ne || rule.op == Op::NotIn || rule.op == Op::IsNull,
+                .time_format = scope.stated_time_format(*column)};
   for (const YamlNode& value : rule.values) {
     if (rule.op == Op::Like) {
       filter.values.emplace_back(value.text);
@@ -76,8 +77,9 @@ void add_window(const TableScope& scope, std::vector<Filter>& filters) {
         fmt::format("since and until need the missing column \"{}\"", scope.entry.time_column),
         advice);
   }
-  if (since) filters.push_back({column->name, Op::Gte, {*since}, true, true});
-  if (until) filters.push_back({column->name, Op::Lt, {*until}, true, true});
+  const TimeFormat format = scope.stated_time_format(*column);
+  if (since) filters.push_back({column->name, Op::Gte, {*since}, true, true, format});
+  if (until) filters.push_back({column->name, Op::Lt, {*until}, true, true, format});
 }
 
 }  // namespace

@@ -83,6 +83,8 @@ bool on_or_off(Text value) {
   throw BadValue{fmt::format("cannot be \"{}\"", value), "Write true or false."};
 }
 
+void check_time_unit(Text value, Settings& /*settings*/) { one_of(value, kTimeUnitNames); }
+
 struct OptionRule {
   std::string_view name;
   void (*read)(Text value, Settings& settings) = [](Text, Settings&) {};
@@ -137,6 +139,8 @@ constexpr auto kRules = std::to_array<OptionRule>({
      .read = [](Text v, Settings&) { one_of(v, kOnError); },
      .owner = OptionOwner::ForeignTable},
     {.name = "column_name", .owner = OptionOwner::Column},
+    {.name = "time_format", .read = check_time_unit, .owner = OptionOwner::Column},
+    {.name = "inferred_time_format", .read = check_time_unit, .owner = OptionOwner::Column},
 });
 
 // In the order of OptionOwner.

@@ -9,6 +9,7 @@
 #include "plan/names.h"
 #include "plan/plan_lookup.h"
 #include "plan/spelling.h"
+#include "values/ascii.h"
 #include "values/convert.h"
 
 namespace pgsink {
@@ -64,11 +65,6 @@ void plan_columns(const TableScope& scope, TablePlan& plan) {
   if (settings.has_instance_column) {
     plan.columns.push_back({settings.instance_column(), "text", Origin::Instance});
   }
-  if (is_keyed_by_rowid(scope)) {
-    plan.key.push_back(plan.columns.size());
-    plan.columns.push_back(
-        {std::string(kRowidColumn), "bigint", Origin::Rowid, scope.source.rowid_name});
-  }
   std::ranges::move(select_columns(scope), std::back_inserter(plan.columns));
   for (const SourceColumn& column : scope.source.columns) {
     if (column_index(plan, column.name)) continue;
@@ -82,6 +78,13 @@ void plan_columns(const TableScope& scope, TablePlan& plan) {
   for (const auto& name : scope.entry.key) {
     const auto position = require_replicated(scope, plan, name, "key");
     if (position && std::ranges::count(plan.key, *position) == 0) plan.key.push_back(*position);
+  }
+  if (is_keyed_by_rowid(scope)) key_by_rowid(plan);
+  for (size_t i = 0; i < plan.columns.size(); ++i) {
+    const ColumnPlan& column = plan.columns[i];
+    if (column.origin == Origin::Source && column.time_format != TimeFormat()) {
+      set_time_format(plan, i, column.time_format);
+    }
   }
 }
 
@@ -155,14 +158,24 @@ const SourceColumn* TableScope::column(const Named& named, Severity if_missing) 
 }
 
 bool TableScope::holds_times(const SourceColumn& column) const {
-  const auto is_time = [](std::string_view declared) {
-    const Type type = type_for_declaration(declared);
-    return type == Type::TimestampTz || type == Type::Date;
-  };
-  return is_time(column.declared_type) || same_name(column.name, entry.time_column) ||
+  const auto names_time = [](std::string_view type) { return is_time(type_for_declaration(type)); };
+  return names_time(column.declared_type) || stated_time_format(column) != TimeFormat() ||
+         same_name(column.name, entry.time_column) ||
          std::ranges::any_of(own.types, [&](const TypeOverride& given) {
-           return same_name(given.column.name, column.name) && is_time(given.type);
+           return same_name(given.column.name, column.name) && names_time(given.type);
          });
+}
+
+TimeFormat TableScope::stated_time_format(const SourceColumn& column) const {
+  for (const auto& [named, unit] : own.time_formats) {
+    if (same_name(named.name, column.name)) return {unit, TimeFormat::Basis::Stated};
+  }
+  return {};
+}
+
+bool names_rowid(const std::vector<Named>& key, const SourceTable& source) {
+  return key.size() == 1 && !source.rowid_name.empty() && source.find(key[0].name) == nullptr &&
+         ascii::is_one_of(key[0].name, {"rowid", "_rowid_", "oid"});
 }
 
 CatalogEntry entry_for(const Settings& settings, const TableConfig& own,
@@ -175,7 +188,9 @@ CatalogEntry entry_for(const Settings& settings, const TableConfig& own,
                                           .deletes = is_apiary ? Deletes::Mark : Deletes::Mirror,
                                           .key = source.primary_key};
   if (!own.key.empty()) entry.key.clear();
-  for (const Named& column : own.key) entry.key.push_back(column.name);
+  for (const Named& column : own.key) {
+    if (!names_rowid(own.key, source)) entry.key.push_back(column.name);
+  }
   if (own.cursor) entry.cursor = own.cursor->name;
   if (own.state) entry.state = own.state->name;
   if (!own.terminal_states.empty()) entry.terminal_states = own.terminal_states;
@@ -192,8 +207,41 @@ CatalogEntry entry_for(const Settings& settings, const TableConfig& own,
   return entry;
 }
 
+void set_time_format(TablePlan& table, size_t column, TimeFormat format) {
+  table.columns[column].time_format = format;
+  for (ColumnPlan& extra : table.columns) {
+    const bool is_copy = extra.parts.size() == 1 && uses(extra, TemplatePart::Form::Row);
+    if (is_copy && extra.parts[0].column == column) extra.time_format = format;
+  }
+  // A number that cannot be read yet must pass the filter, so that the pass comes to decide on it.
+  for (Filter& filter : table.filters) {
+    if (filter.column != table.columns[column].source_name || !filter.compares_instants) continue;
+    filter.time_format = format.is_open() && !filter.null_passes ? TimeFormat() : format;
+  }
+}
+
+void key_by_rowid(TablePlan& table) {
+  const size_t place = column_index(table, Origin::Instance) ? 1 : 0;
+  for (ColumnPlan& column : table.columns) {
+    for (TemplatePart& part : column.parts)
+      part.column += part.form == TemplatePart::Form::Row ? 1 : 0;
+  }
+  table.columns.insert(
+      table.columns.begin() + static_cast<ptrdiff_t>(place),
+      {std::string(kRowidColumn), "bigint", Origin::Rowid, table.source.rowid_name});
+  table.key = {place};
+}
+
 std::string conversion_rules(const TablePlan& table) {
-  return std::to_string(table.conversion_version);
+  std::string rules = std::to_string(table.conversion_version);
+  const auto add = [&rules](const std::string& column, TimeFormat format) {
+    if (format.basis == TimeFormat::Basis::Default) return;
+    rules += fmt::format(" {} {} {}", column, unit_name(format.unit),
+                         format.basis == TimeFormat::Basis::Stated);
+  };
+  for (const ColumnPlan& column : table.columns) add(column.name, column.time_format);
+  for (const Filter& filter : table.filters) add(filter.column, filter.time_format);
+  return rules;
 }
 
 TablePlan plan_table(const TableScope& scope) {
@@ -206,6 +254,7 @@ TablePlan plan_table(const TableScope& scope) {
     scope.report(Severity::Info, fmt::format("the table is named \"{}\" in PostgreSQL", plan.name));
   }
   if (scope.settings.kind != Kind::Postgres) plan.conversion_version = kConversionVersion;
+  plan.key_is_given = !scope.own.key.empty();
   plan_columns(scope, plan);
   check_columns(scope, plan);
   check_exclusions(scope, plan.columns);

@@ -27,9 +27,13 @@ struct TableScope {
   // The column that the config names. If there is none, reports that and returns null.
   const SourceColumn* column(const Named& named, Severity if_missing = Severity::Error) const;
 
-  // By its declaration, by `types`, or as the time column.
+  // By its declaration, by `types` or `time_formats`, or as the time column.
   bool holds_times(const SourceColumn& column) const;
+  TimeFormat stated_time_format(const SourceColumn& column) const;
 };
+
+// Whether the config's key is `[rowid]`.
+bool names_rowid(const std::vector<Named>& key, const SourceTable& source);
 
 // The built-in entry, or one made of the primary key, overlaid with what the config says.
 CatalogEntry entry_for(const Settings& settings, const TableConfig& own, const SourceTable& source);

@@ -121,15 +121,15 @@ Converted to_text(const RawValue& value, Arena& arena) {
   return repaired(clean(varlena_datum(repair_text(value.bytes), arena)), kBadText);
 }
 
-Converted to_timestamp(const RawValue& value) {
+Converted to_timestamp(const RawValue& value, TimeFormat format) {
   WrittenTime time;
-  return read_time(value, time) ? clean(static_cast<Datum>(time.instant())) : kNotATime;
+  return read_time(value, time, format) ? clean(static_cast<Datum>(time.instant())) : kNotATime;
 }
 
 // The date as written: midnight in any zone is that zone's date.
-Converted to_date(const RawValue& value) {
+Converted to_date(const RawValue& value, TimeFormat format) {
   WrittenTime time;
-  if (!read_time(value, time)) return kNotATime;
+  if (!read_time(value, time, format)) return kNotATime;
   if (time.local % kMicrosPerDay != 0) return refused("has a time of day");
   return clean(static_cast<Datum>(time.local / kMicrosPerDay));
 }
@@ -219,7 +219,7 @@ Converted to_json(const RawValue& value, Type type, Arena& arena) {
 
 }  // namespace
 
-Converted convert_any(const RawValue& value, Type type, Arena& arena) {
+Converted convert_any(const RawValue& value, Type type, Arena& arena, TimeFormat format) {
   if (value.storage == Storage::Null) return {};
   if (value.bytes.size() > limits::kValueBytes) return refused("is larger than 256 MB");
   const bool is_empty_text = value.storage == Storage::Text && value.bytes.empty();
@@ -242,10 +242,10 @@ Converted convert_any(const RawValue& value, Type type, Arena& arena) {
     case Type::Bytea:
       return to_bytea(value, arena);
     case Type::Date:
-      return to_date(value);
+      return to_date(value, format);
     case Type::Timestamp:
     case Type::TimestampTz:
-      return to_timestamp(value);
+      return to_timestamp(value, format);
     case Type::Uuid:
       return to_uuid(value, arena);
     case Type::Jsonb:

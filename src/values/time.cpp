@@ -3,10 +3,8 @@
 #include <fmt/core.h>
 
 #include <chrono>
-#include <cmath>
 
 #include "values/ascii.h"
-#include "values/number.h"
 #include "values/time_words.h"
 
 namespace pgsink {
@@ -136,47 +134,11 @@ class TimeReader {
   bool valid_ = true;
 };
 
-// The Julian days of the years 1 to 9999. As Unix seconds they would be six weeks early in 1970.
-bool is_julian_day(double number) { return number >= 1'721'425.5 && number < 5'373'484.5; }
-
-// To the millisecond, as SQLite reads it: a double holds no more of a Julian day.
-Instant from_julian_day(double day) {
-  return std::llround((day - kJulianEpoch) * 86'400'000) * 1000;
-}
-
-std::optional<int64_t> unix_unit(double number) {
-  for (const UnixUnit& unit : kUnixUnits) {
-    if (std::abs(number) >= unit.from && std::abs(number) < unit.below) return unit.nanoseconds;
-  }
-  return std::nullopt;
-}
-
-[[gnu::noinline]] std::optional<WrittenTime> from_number(const RawValue& value) {
-  const bool is_integer = value.storage == Storage::Integer;
-  const double number = is_integer ? static_cast<double>(value.integer) : value.real;
-  if (is_julian_day(number)) return WrittenTime{from_julian_day(number)};
-  const auto unit = unix_unit(number);
-  if (!unit) return std::nullopt;
-  int64_t micros = 0;
-  if (!is_integer) {
-    // Rounded, because the double nearest to 0.123 s lies just below it.
-    micros = std::llround(static_cast<long double>(number) * *unit / 1000);
-  } else if (*unit == 1) {
-    micros = chrono::floor<chrono::microseconds>(chrono::nanoseconds{value.integer}).count();
-  } else {
-    micros = value.integer * (*unit / 1000);
-  }
-  if (kUnixEpoch + micros < kFirstInstant) return std::nullopt;
-  return WrittenTime{kUnixEpoch + micros};
-}
-
-// A TEXT column stores numbers as their digits.
-[[gnu::noinline]] std::optional<WrittenTime> from_other_text(std::string_view text) {
-  const auto decimal = Decimal::parse(text);
-  if (!decimal) return read_time_words(text);
-  if (const auto whole = decimal->to_integer()) return from_number(RawValue::of_integer(*whole));
-  const auto real = parse_real(text);
-  return real ? from_number(RawValue::of_real(*real)) : std::nullopt;
+[[gnu::noinline]] std::optional<WrittenTime> read_other(const RawValue& value, TimeFormat format) {
+  const auto number = number_in(value);
+  if (!number) return read_time_words(ascii::trim(value.bytes));
+  const auto instant = instant_of_number(*number, format);
+  return instant ? std::optional(WrittenTime{*instant}) : std::nullopt;
 }
 
 std::string format_micros(Instant instant, char separator) {
@@ -192,13 +154,13 @@ std::string format_micros(Instant instant, char separator) {
 }  // namespace
 
 // Inlined whole, the reader's state stays in registers.
-[[gnu::flatten]] bool read_time(const RawValue& value, WrittenTime& time) {
+[[gnu::flatten]] bool read_time(const RawValue& value, WrittenTime& time, TimeFormat format) {
   if (value.storage == Storage::Null) return false;
   const bool is_number = value.storage == Storage::Integer || value.storage == Storage::Real;
   if (!is_number && TimeReader(value.bytes).read(time)) return true;
-  const auto counted = is_number ? from_number(value) : from_other_text(ascii::trim(value.bytes));
-  time = counted.value_or(WrittenTime());
-  return counted.has_value();
+  const auto other = read_other(value, format);
+  time = other.value_or(WrittenTime());
+  return other.has_value();
 }
 
 std::optional<Instant> parse_instant(std::string_view text) {

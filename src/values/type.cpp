@@ -79,6 +79,15 @@ Type type_for_declaration(std::string_view declared) {
   return Type::Text;
 }
 
+Type type_suggested_by(std::string_view declared) {
+  const std::string_view word = ascii::trim(declared.substr(0, declared.find('(')));
+  if (ascii::is_one_of(word, {"number", "num", "dec", "money", "smallmoney", "currency"})) {
+    return Type::Numeric;
+  }
+  return ascii::is_one_of(word, {"uuid", "uuid_text"}) ? Type::Uuid
+                                                       : type_for_declaration(declared);
+}
+
 std::string_view type_name(Type type) { return kTypes[static_cast<size_t>(type)].name; }
 
 uint32_t type_oid(Type type) { return kTypes[static_cast<size_t>(type)].oid; }

@@ -29,9 +29,20 @@ enum class Type : uint8_t {
 constexpr bool is_integer(Type type) {
   return type == Type::Int2 || type == Type::Int4 || type == Type::Int8;
 }
+constexpr bool is_time(Type type) {
+  return type == Type::Date || type == Type::Timestamp || type == Type::TimestampTz;
+}
 
 // The type for a column that SQLite declares as `declared`.
 Type type_for_declaration(std::string_view declared);
+
+// The same, except that NUMBER, UUID and the like get the type that they suggest, in place of text.
+// It is for a column whose values may yet choose another.
+Type type_suggested_by(std::string_view declared);
+
+inline bool is_vague(std::string_view declared) {
+  return type_suggested_by(declared) != type_for_declaration(declared);
+}
 
 // As format_type() spells it; "text" for the last two.
 std::string_view type_name(Type type);

@@ -31,7 +31,8 @@ class Foreign:
     def types(self, table):
         return dict(self.db.rows(
             "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute"
-            " WHERE attrelid = %s::regclass AND attnum > 0 AND NOT attisdropped", table))
+            " WHERE attrelid = %s::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
+            table))
 
     def copy_all(self):
         for table in self.tables():

@@ -69,7 +69,8 @@ def stored_time(random, whole_days=False):
         f"{local:%a %b %d %Y %T} GMT{offset}", f"{time:%d %b %Y %T} GMT", f"{time:%-d %B %Y}",
         f"{time:%Y%m%dT%H%M%S}Z", f"{time:%Y:%m:%d %T}", f"{time:%Y.%-m.%-d}", f'"{time}"',
         str(time).encode(), f"{time} or so", micros // 10**6, micros / 10**6, micros // 1000,
-        micros, micros * 1000, str(micros // 10**6), 2440587.5 + micros / 86400e6])
+        micros, micros * 1000, str(micros // 10**6), 2440587.5 + micros / 86400e6,
+        micros / 10**6 - 978307200, micros * 10 + 621355968000000000, int(f"{time:%Y%m%d}")])
 
 
 def stored_date(random):
@@ -90,6 +91,8 @@ FAMILIES = {
     "date": (stored_date, ["DATE"], ["date"]),
 }
 COLLATIONS = ["", "", "", " COLLATE NOCASE", " COLLATE RTRIM"]
+TIME_FORMATS = ["unix_s", "unix_ms", "unix_us", "julian", "apple", "dotnet", "yyyymmdd",
+                "magnitude"]
 
 
 @dataclass
@@ -98,6 +101,13 @@ class Column:
     family: str
     declared: str
     type: str
+
+    def definition(self, random):
+        """As a foreign table's column."""
+        if self.family not in ("time", "date") or random.random() < 0.3:
+            return f"{self.name} {self.type}"
+        option = random.choice(["time_format", "inferred_time_format"])
+        return f"{self.name} {self.type} OPTIONS ({option} '{random.choice(TIME_FORMATS)}')"
 
 
 class MessyTable:

@@ -102,6 +102,13 @@ def test_a_change_arrives_when_the_wal_is_reused_and_no_size_moves(mirror, sqlit
             assert db.value("SELECT v FROM copy.t WHERE id = 1") == value
 
 
+def declare_like_replica(foreign, table):
+    columns = ", ".join(f"{name} {type_name} OPTIONS (time_format 'magnitude')"
+                        for name, type_name in foreign.types(f"copy.{table}").items())
+    foreign.db.execute(f"DROP FOREIGN TABLE IF EXISTS live.{table}; CREATE FOREIGN TABLE"
+                       f" live.{table} ({columns}) SERVER file OPTIONS (on_error 'null')")
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_replica_holds_what_the_foreign_tables_show(db, sqlite, seed):
     random = Random(seed)
@@ -111,12 +118,13 @@ def test_a_replica_holds_what_the_foreign_tables_show(db, sqlite, seed):
         for table in tables:
             table.create(random, connection)
         connection.execute("COMMIT")
-    Foreign(db, sqlite.path, schema="copy").import_all("OPTIONS (on_error 'null')")
+    foreign = Foreign(db, sqlite.path, schema="copy")
     for change in ["", "DELETE FROM {} WHERE id % 7 = 0", "UPDATE {} SET c1 = c0 WHERE id % 3 = 0"]:
         for table in tables:
             sqlite.execute(change.format(table.stored_name))
         db.execute("SELECT pgsink_sync('file')")
         for name in (table.stored_name for table in tables):
+            declare_like_replica(foreign, name)
             assert not db.rows(f"SELECT t::text FROM copy.{name} t"
                                f" EXCEPT SELECT t::text FROM live.{name} t")
             assert db.value(f"SELECT count(*) FROM live.{name}") == db.value(

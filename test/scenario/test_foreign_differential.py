@@ -61,7 +61,7 @@ def test_random_queries_agree_with_a_local_copy(db, sqlite, seed):
     foreign = Foreign(db, sqlite.path)
     db.execute("SET client_min_messages = error; SET jit = off")
     for table in tables:
-        columns = ", ".join(f"{column.name} {column.type}" for column in table.columns)
+        columns = ", ".join(column.definition(random) for column in table.columns)
         db.execute(f"CREATE FOREIGN TABLE {table.name} ({columns})"
                    " SERVER file OPTIONS (on_error 'null')")
         if random.random() < 0.5:

@@ -107,7 +107,7 @@ def test_the_latest_time_is_not_the_greatest_text(db, table):
 @pytest.mark.parametrize("value, shown",
                          [("4.75", "4.75"), ("'n/a'", "'n/a'"), ("x'01'", r"'\x01'")])
 def test_a_refused_value_names_its_place(db, table, value, shown):
-    foreign = table("INTEGER", "4", value)
+    foreign = table("INTEGER", "4", value, redeclared="bigint")
     for query in ["TABLE t", "SELECT id FROM t WHERE v > 100", "SELECT sum(v) FROM t"]:
         error = db.error(query)
         assert error.message == f'table "t", column "v", row id = 2: {shown} is not an integer'

@@ -67,10 +67,10 @@ std::optional<std::string> translate_now(const Now& now, Type form) {
 }
 
 // It takes the way of every replicated value, and PostgreSQL spells the result.
-std::optional<std::string> translate_constant(const RawValue& value, const ColumnPlan& /*column*/,
+std::optional<std::string> translate_constant(const RawValue& value, const ColumnPlan& column,
                                               Type form) {
   Arena arena;
-  const Converted converted = convert(value, form, arena);
+  const Converted converted = convert(value, form, arena, column.time_format);
   if (converted.outcome != Outcome::Clean) return std::nullopt;
   if (converted.is_null) return "NULL";
   std::string text;
