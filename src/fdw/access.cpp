@@ -1,8 +1,11 @@
 #include "fdw/access.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/join.h"
+#include "base/limits.h"
 #include "base/quote.h"
 #include "fdw/cutoff.h"
 
@@ -18,6 +21,16 @@ constexpr size_t kNextTry = 16;
 // A common value turns up within this many rows for each one wanted.
 constexpr uint64_t kLeadIn = 256;
 
+// A column that is only tested must still be read where it may be refused, since its filter lets
+// such a value through. No string is refused, and as JSON only a BLOB or an enormous text.
+std::string unless_acceptable(const ScanColumn& column) {
+  if (is_string(column.type)) return "NULL";
+  const std::string name = quote_name(column.source_name);
+  if (column.type != Type::Jsonb) return name;
+  return fmt::format("iif(typeof({0}) = 'text' AND length(CAST({0} AS BLOB)) < {1}, NULL, {0})",
+                     name, limits::kValueBytes / 16);
+}
+
 }  // namespace
 
 AccessPlanner::AccessPlanner(Table& table, const ScanRequest& request)
@@ -28,10 +41,8 @@ AccessPlanner::AccessPlanner(Table& table, const ScanRequest& request)
   std::vector<std::string> list;
   for (const ScanColumn& column : request.columns) {
     table.require(column);
-    // Other types are read even if only tested, since the test lets a refused value through.
-    const bool is_read =
-        &column < request.columns.data() + request.returned || !is_string(column.type);
-    list.push_back(is_read ? quote_name(column.source_name) : "NULL");
+    const bool is_returned = &column < request.columns.data() + request.returned;
+    list.push_back(is_returned ? quote_name(column.source_name) : unless_acceptable(column));
   }
   for (const std::string& locator : locators_) list.push_back(quote_name(locator));
   select_ = "SELECT " + (list.empty() ? "NULL" : join(list, ", ")) + " FROM " + table.sql_name();

@@ -32,19 +32,23 @@ Aggregation::Aggregation(const ScanRequest& request, std::vector<AggregateOutput
       outputs_(std::move(outputs)),
       results_(std::vector<uint32_t>(outputs_.size())) {
   for (const AggregateOutput& output : outputs_) {
-    if (output.kind == SCAN_GROUP) grouped_.push_back(output.column);
+    has_groups_ |= output.kind == SCAN_GROUP;
   }
 }
 
 void Aggregation::start() {
   groups_.clear();
+  latest_ = nullptr;
   bytes_ = 0;
+  for (AggregateOutput& output : outputs_) {
+    if (output.periods) output.periods->clear();
+  }
   // Without GROUP BY there is a result even for no rows.
-  if (grouped_.empty()) groups_.try_emplace("", outputs_.size());
+  if (!has_groups_) groups_.try_emplace("", outputs_.size());
 }
 
 void Aggregation::add(RowView row) {
-  State* state = (grouped_.empty() ? groups_.begin()->second : group_of(row)).data();
+  State* state = (has_groups_ ? group_of(row) : groups_.begin()->second).data();
   for (const AggregateOutput& output : outputs_) {
     if (output.kind == SCAN_COUNT_ROWS) {
       ++state->count;
@@ -57,19 +61,25 @@ void Aggregation::add(RowView row) {
 
 Aggregation::Group& Aggregation::group_of(RowView row) {
   key_.clear();
-  for (const size_t column : grouped_) append_to_key(row, column);
+  for (AggregateOutput& output : outputs_) {
+    if (output.kind == SCAN_GROUP) append_to_key(row, output);
+  }
+  if (latest_ != nullptr && latest_->first == key_) return latest_->second;
   const auto [entry, is_new] = groups_.try_emplace(key_, outputs_.size());
   if (is_new) {
     bytes_ += kGroupOverhead + 2 * key_.size() + outputs_.size() * (sizeof(State) + sizeof(Datum));
   }
+  latest_ = &*entry;
   return entry->second;
 }
 
 // A byte for NULL, then the Datum or, for a string, the varlena that it points to.
-void Aggregation::append_to_key(RowView row, size_t column) {
+void Aggregation::append_to_key(RowView row, AggregateOutput& output) {
+  const size_t column = output.column;
   key_ += static_cast<char>(row.is_null(column));
   if (row.is_null(column)) return;
-  const Datum& value = row.values[column];
+  Datum value = row.values[column];
+  if (output.periods) value = output.periods->value_at(static_cast<int64_t>(value));
   if (is_string(request_.columns[column].type)) {
     key_.append(datum_pointer(value), kVarlenaHeader + varlena_payload(value).size());
   } else {

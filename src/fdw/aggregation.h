@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fdw/operations.h"
+#include "fdw/period_cache.h"
 #include "fdw/request.h"
 #include "rows/rows.h"
 
@@ -14,6 +15,7 @@ namespace pgsink::scan {
 struct AggregateOutput {
   ScanOutput kind = SCAN_COUNT_ROWS;
   size_t column = 0;
+  std::optional<PeriodCache> periods;  // A group by these, and not by the column's own values.
 };
 
 // GROUP BY over converted rows, with PostgreSQL's arithmetic in the order of the rows.
@@ -39,7 +41,7 @@ class Aggregation {
   using Group = std::vector<State>;  // one for each output
 
   Group& group_of(RowView row);
-  void append_to_key(RowView row, size_t column);
+  void append_to_key(RowView row, AggregateOutput& output);
   void update(State& state, const AggregateOutput& output, Datum value) const;
 
   void write_group(std::string_view key, const Group& group);
@@ -48,12 +50,13 @@ class Aggregation {
 
   const ScanRequest& request_;
   std::vector<AggregateOutput> outputs_;
-  std::vector<size_t> grouped_;
+  bool has_groups_ = false;
 
   std::unordered_map<std::string, Group> groups_;
   size_t bytes_ = 0;
 
   std::string key_;
+  std::pair<const std::string, Group>* latest_ = nullptr;
   Rows results_;
 };
 

@@ -27,6 +27,14 @@ ScanRequest planned_request(const PgsinkScanSetup& setup) {
   return request;
 }
 
+PeriodCache::Finder finder_of(PgsinkPeriods* periods) {
+  return [periods](int64_t time) {
+    PgsinkPeriod period{};
+    check_host(pgsink_host_find_period(periods, time, &period));
+    return PeriodCache::Period{period.first, period.last, period.value};
+  };
+}
+
 }  // namespace
 
 Cursor::Cursor(const PgsinkScanSetup& setup)
@@ -38,8 +46,9 @@ Cursor::Cursor(const PgsinkScanSetup& setup)
       shows_values_(setup.may_show_values),
       adapter_(setup, request_.refused_is_null || setup.plan.local_filters > 0),
       own_row_(std::vector<uint32_t>(std::max<size_t>(request_.returned, setup.output_count))) {
-  for (const PgsinkOutput& output : std::span(setup.outputs, setup.output_count)) {
-    outputs_.push_back({output.kind, static_cast<size_t>(output.column)});
+  for (int i = 0; i < setup.output_count; ++i) {
+    outputs_.push_back({setup.outputs[i].kind, static_cast<size_t>(setup.outputs[i].column)});
+    if (setup.periods[i] != nullptr) outputs_.back().periods.emplace(finder_of(setup.periods[i]));
   }
   if (!outputs_.empty()) aggregation_.emplace(request_, outputs_);
   if (setup.plan.is_large) source_.expect_large_scan();
@@ -55,7 +64,10 @@ Filters Cursor::import_filters(const PgsinkConditions& conditions, Arena& arena)
       Key& key = keys.emplace_back(key_of(value, type_for_oid(condition.value_type)));
       if (!key.bytes.empty()) key.bytes = varlena_payload(varlena_datum(key.bytes, arena));
     }
-    add_condition(filters, request_, condition.column, {condition.test, std::move(keys)});
+    Condition imported(condition.test, std::move(keys));
+    if (condition.case_pairs != nullptr) imported.ignore_case(LowerCase(condition.case_pairs));
+    if (condition.path[0] != '\0') imported.apply_to(JsonField(condition.path));
+    add_condition(filters, request_, condition.column, std::move(imported));
   }
   return filters;
 }

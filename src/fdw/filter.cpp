@@ -14,6 +14,29 @@ Condition::Condition(ScanTest test, std::vector<Key> keys, bool or_null)
   if (scan_test_is_like(test)) pattern_.emplace(keys_.front().bytes);
 }
 
+void Condition::apply_to(JsonField field) {
+  constexpr size_t kMostHints = 8;
+  field_ = std::move(field);
+  if (holds_for_null()) return;
+  key_hint_.emplace(field_->last_key());
+  const bool needs_its_words = test_ == SCAN_EQUAL || test_ == SCAN_LIKE || test_ == SCAN_ILIKE;
+  if (!needs_its_words || keys_.size() > kMostHints) return;
+  for (const Key& key : keys_) value_hints_.emplace_back(key.bytes);
+}
+
+bool Condition::holds_for_field(Datum jsonb) const {
+  std::string printed;
+  const std::optional<std::string_view> text = field_.value().text_in(jsonb, printed);
+  return text ? holds({0, *text}) : holds_for_null();
+}
+
+bool Condition::rules_out_json(std::string_view json) const {
+  const std::string_view searched = lower_ && !value_hints_.empty() ? lower_->of(json) : json;
+  const auto is_absent = [searched](const JsonHint& hint) { return hint.rules_out(searched); };
+  return (!value_hints_.empty() && std::ranges::all_of(value_hints_, is_absent)) ||
+         (key_hint_ && key_hint_->rules_out(json));
+}
+
 bool Condition::holds(const Key& key) const {
   switch (test_) {
     case SCAN_EQUAL:
@@ -33,6 +56,10 @@ bool Condition::holds(const Key& key) const {
       return pattern_->matches(key.bytes);
     case SCAN_NOT_LIKE:
       return !pattern_->matches(key.bytes);
+    case SCAN_ILIKE:
+      return pattern_->matches(lower_->of(key.bytes));
+    case SCAN_NOT_ILIKE:
+      return !pattern_->matches(lower_->of(key.bytes));
     case SCAN_IS_NULL:
     case SCAN_NOT_NULL:
       break;
@@ -59,10 +86,19 @@ bool ColumnFilter::keeps(const RawValue& value) const {
       (ignores_repairs || is_clean_text(value.bytes))) {
     return all_hold({0, value.bytes});
   }
+  const auto rules_out = [&value](const Condition& c) { return c.rules_out_json(value.bytes); };
+  if (type == Type::Jsonb && value.storage == Storage::Text &&
+      std::ranges::any_of(conditions, rules_out)) {
+    return false;
+  }
   Arena arena;
   const Converted converted = convert(value, type, arena, time_format);
   if (converted.outcome == Outcome::Refused && !refused_is_null) return true;
-  return converted.is_null ? keeps_null() : all_hold(key_of(converted.datum, type));
+  if (converted.is_null) return keeps_null();
+  if (type != Type::Jsonb) return all_hold(key_of(converted.datum, type));
+  return std::ranges::all_of(conditions, [&](const Condition& condition) {
+    return condition.holds_for_field(converted.datum);
+  });
 }
 
 bool ColumnFilter::keeps_null() const {
@@ -100,7 +136,9 @@ void add_condition(Filters& filters, const ScanRequest& request, size_t column,
   if (filter == filters.end()) {
     // A pattern is what long values are tested with, and a row that fails earlier spares reading
     // one.
-    const auto place = condition.pattern() ? filters.end() : filters.begin();
+    const auto place = condition.pattern() || request.columns[column].type == Type::Jsonb
+                           ? filters.end()
+                           : filters.begin();
     filter = filters.insert(place, {column, request.columns[column].type, request.refused_is_null,
                                     request.columns[column].time_format});
   }

@@ -3,8 +3,10 @@
 #include <optional>
 #include <vector>
 
+#include "fdw/json_field.h"
 #include "fdw/key.h"
 #include "fdw/like.h"
+#include "fdw/lower_case.h"
 #include "fdw/operations.h"
 #include "fdw/request.h"
 #include "values/raw_value.h"
@@ -17,7 +19,15 @@ class Condition {
   // Only the two equality tests take other than one key. `or_null` lets NULL pass as well.
   Condition(ScanTest test, std::vector<Key> keys, bool or_null = false);
 
+  // ILIKE needs this.
+  void ignore_case(LowerCase lower) { lower_ = std::move(lower); }
+  // Makes it a test of that field's text, in a jsonb column.
+  void apply_to(JsonField field);
+
   bool holds(const Key& key) const;
+  bool holds_for_field(Datum jsonb) const;
+  // Whether the field cannot pass, judged from the stored text without parsing it.
+  bool rules_out_json(std::string_view json) const;
   bool holds_for_null() const { return or_null_ || test_ == SCAN_IS_NULL; }
 
   // Whether text gives the same answer before its repair as after it.
@@ -32,6 +42,10 @@ class Condition {
   std::vector<Key> keys_;
   bool or_null_;
   std::optional<LikePattern> pattern_;
+  std::optional<LowerCase> lower_;
+  std::optional<JsonField> field_;
+  std::optional<JsonHint> key_hint_;
+  std::vector<JsonHint> value_hints_;  // The field passes only if one of these is found.
 };
 
 // The least and greatest Key::number that conditions allow.

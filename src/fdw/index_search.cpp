@@ -13,7 +13,8 @@ constexpr size_t kMostTerms = 400;
 constexpr size_t kMostViewTerms = 32;
 
 bool is_selective(const ColumnFilter& filter) {
-  return std::ranges::any_of(filter.conditions, scan_test_is_selective, &Condition::test);
+  return filter.type != Type::Jsonb &&
+         std::ranges::any_of(filter.conditions, scan_test_is_selective, &Condition::test);
 }
 
 const ColumnFilter* selective_filter(const ScanRequest& request, const Filters& filters,

@@ -19,6 +19,15 @@ size_t after_character(std::string_view text, size_t at) {
   return at;
 }
 
+// Where the last `count` characters start.
+size_t start_of_last(std::string_view text, size_t count) {
+  size_t at = text.size();
+  while (count > 0 && at > 0) count -= continues_character(text[--at]) ? 0 : 1;
+  return at;
+}
+
+}  // namespace
+
 // Compares 16 places at once by the literal's first and last byte, which is thrice memmem's speed.
 size_t find_literal(std::string_view text, std::string_view literal, size_t from) {
   using Block = char __attribute__((vector_size(16)));
@@ -37,15 +46,6 @@ size_t find_literal(std::string_view text, std::string_view literal, size_t from
   }
   return text.find(literal, from);
 }
-
-// Where the last `count` characters start.
-size_t start_of_last(std::string_view text, size_t count) {
-  size_t at = text.size();
-  while (count > 0 && at > 0) count -= continues_character(text[--at]) ? 0 : 1;
-  return at;
-}
-
-}  // namespace
 
 LikePattern::LikePattern(std::string_view pattern) : parts_(1) {
   for (size_t i = 0; i < pattern.size(); ++i) {

@@ -6,6 +6,9 @@
 
 namespace pgsink::scan {
 
+// As text.find(literal, from), but faster.
+size_t find_literal(std::string_view text, std::string_view literal, size_t from = 0);
+
 // PostgreSQL's LIKE over UTF-8, under a deterministic collation. Only a pattern with _ needs the
 // text to be valid.
 class LikePattern {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "values/number.h"
+#include "values/text.h"
 
 // The layout is that of PostgreSQL's utils/jsonb.h: a container is a count, an entry for each
 // child (keys first, then values), and the children's bytes.
@@ -22,6 +23,25 @@ constexpr uint32_t kArrayFlag = 0x40000000;
 
 // JsonNode::Kind is in the order of the entry types, where both containers are the last.
 uint32_t entry_type(Kind kind) { return static_cast<uint32_t>(std::min(kind, Kind::Array)) << 28; }
+
+void print_string(std::string_view string, std::string& text) {
+  text += '"';
+  for (const char c : string) {
+    const size_t escape = std::string_view("\b\f\n\r\t").find(c);
+    if (escape == std::string_view::npos) {
+      append_json_character(text, c);
+    } else {
+      text += {'\\', "bfnrt"[escape]};
+    }
+  }
+  text += '"';
+}
+
+uint32_t word_at(std::string_view bytes, size_t index) {
+  uint32_t word = 0;
+  std::memcpy(&word, bytes.data() + index * kWord, kWord);
+  return word;
+}
 
 size_t max_bytes(std::span<const JsonNode> nodes) {
   size_t bytes = kVarlenaHeader + kWord;
@@ -130,6 +150,68 @@ std::optional<Datum> jsonb_datum(std::span<const JsonNode> nodes, Arena& arena) 
   if (size > kMaxBytes) return std::nullopt;
   set_varlena_size(jsonb, size);
   return pointer_datum(jsonb);
+}
+
+JsonbValue::JsonbValue(Kind kind, std::string_view bytes) : kind_(kind), bytes_(bytes) {
+  if (kind != Kind::Number && kind != Kind::Array) return;
+  while (pointer_datum(bytes_.data()) % kWord != 0) bytes_.remove_prefix(1);
+  if (kind == Kind::Array && (word_at(bytes_, 0) & kObjectFlag) != 0) kind_ = Kind::Object;
+}
+
+JsonbValue JsonbValue::root(Datum jsonb) {
+  const JsonbValue container(Kind::Array, varlena_payload(jsonb));
+  return (word_at(container.bytes_, 0) & kScalarFlag) != 0 ? container.child(0) : container;
+}
+
+size_t JsonbValue::count() const { return word_at(bytes_, 0) & kMaxBytes; }
+
+JsonbValue JsonbValue::child(size_t index) const {
+  const auto end_of = [this](size_t children) {
+    size_t offset = 0;
+    for (uint32_t entry = 0; children > 0 && (entry & kHasOffset) == 0; --children) {
+      entry = word_at(bytes_, children);
+      offset += entry & kMaxBytes;
+    }
+    return offset;
+  };
+  const size_t content = kWord * (1 + count() * (kind_ == Kind::Object ? 2 : 1));
+  const size_t start = end_of(index);
+  return {static_cast<Kind>((word_at(bytes_, 1 + index) & ~kHasOffset) >> 28),
+          bytes_.substr(content + start, end_of(index + 1) - start)};
+}
+
+std::optional<JsonbValue> JsonbValue::member(std::string_view key) const {
+  for (size_t i = 0; kind_ == Kind::Object && i < count(); ++i) {
+    if (child(i).bytes_ == key) return child(count() + i);
+  }
+  return std::nullopt;
+}
+
+std::optional<JsonbValue> JsonbValue::element(int64_t index) const {
+  if (kind_ == Kind::Object) return std::nullopt;
+  const int64_t size = kind_ == Kind::Array ? static_cast<int64_t>(count()) : 1;
+  if (index < -size || index >= size) return std::nullopt;
+  return kind_ == Kind::Array ? child(static_cast<size_t>(index < 0 ? index + size : index))
+                              : *this;
+}
+
+void JsonbValue::print(std::string& text) const {
+  if (kind_ == Kind::String) {
+    print_string(bytes_, text);
+  } else if (kind_ == Kind::Number) {
+    text += numeric_text(pointer_datum(bytes_.data()));
+  } else if (kind_ != Kind::Array && kind_ != Kind::Object) {
+    text += kind_ == Kind::Null ? "null" : kind_ == Kind::True ? "true" : "false";
+  } else {
+    const bool is_object = kind_ == Kind::Object;
+    text += is_object ? '{' : '[';
+    for (size_t i = 0; i < count(); ++i) {
+      if (i > 0) text += ", ";
+      child(i).print(text);
+      if (is_object) child(count() + i).print(text += ": ");
+    }
+    text += is_object ? '}' : ']';
+  }
 }
 
 }  // namespace pgsink

@@ -41,16 +41,53 @@ PgsinkScan* pgsink_create_scan(const PgsinkScanSetup* setup);
 // function, the files stay open until that one ends.
 void pgsink_join_statement(Snapshot snapshot);
 
+// ---- fdw_json.c
+
+enum { kJsonPathBytes = 128 };
+
+// The jsonb column of `rel` whose field the expression gives as text, by ->> or #>>. Else null.
+// Fills in `path`, which has kJsonPathBytes of zeros.
+Var* pgsink_json_field(RelOptInfo* rel, Expr* expression, char* path);
+
+// The operators that follow the column's name.
+const char* pgsink_describe_path(const char* path);
+
+// ---- fdw_case.c
+
+// Whether LowerCase gives the answers of ILIKE for this pattern.
+bool pgsink_can_ignore_case(Oid collation, Expr* pattern);
+
+// Returns the pattern in lower case.
+Datum pgsink_lower_pattern(Oid collation, Datum pattern, const char** case_pairs);
+
+// ---- fdw_periods.c
+
+// The column of times of `rel` that the expression cuts into periods. Else null.
+Var* pgsink_period_column(RelOptInfo* rel, Expr* expression);
+
+// For such an expression. It lasts as long as the query.
+PgsinkPeriods* pgsink_create_periods(Expr* expression, EState* state);
+
 // ---- fdw_clauses.c
 
 // A WHERE clause that the core can judge just as PostgreSQL would.
 typedef struct PushedClause {
   AttrNumber attribute;
   ScanTest test;
-  bool is_array;  // = ANY or <> ALL
-  Oid column_type;
+  bool is_array;    // = ANY or <> ALL
+  Oid column_type;  // text for a field of JSON
   Oid value_type;
+  Oid collation;
+  char path[kJsonPathBytes];
 } PushedClause;
+
+// Whether an index on its column can find its rows.
+static inline bool pgsink_is_searchable(const PushedClause* clause) {
+  return clause->path[0] == '\0' && scan_test_is_selective(clause->test);
+}
+
+// The column of `rel` that the expression is. Else null.
+Var* pgsink_own_column(RelOptInfo* rel, Expr* expression);
 
 // The column of `rel` that the expression is, if the core's values of it are final. Else null.
 Var* pgsink_plain_column(RelOptInfo* rel, Expr* expression);

@@ -2,6 +2,7 @@
 #include "fdw/shim/fdw.h"
 
 #include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
@@ -54,28 +55,34 @@ bool pgsink_push_output(RelOptInfo* rel, Expr* expression, PgsinkOutput* output)
     expression = linitial_node(TargetEntry, aggregate->args)->expr;
   }
   const Var* column = IsA(expression, Var) ? pgsink_plain_column(rel, expression) : NULL;
+  if (column == NULL && output->kind == SCAN_GROUP) column = pgsink_period_column(rel, expression);
   if (column == NULL) return false;
   output->column = column->varattno;
   return output->kind != SCAN_GROUP || can_group_by(column);
 }
 
-// The grouped columns, then the aggregates. NIL if the core cannot compute one of them.
+// Adds each aggregate. True if the expression also needs a column that is not grouped.
+static bool collect_aggregates(Node* node, List** outputs) {
+  if (node == NULL || list_member(*outputs, node)) return false;
+  if (IsA(node, Var) || IsA(node, PlaceHolderVar) || IsA(node, GroupingFunc)) return true;
+  if (!IsA(node, Aggref)) return expression_tree_walker(node, collect_aggregates, outputs);
+  *outputs = lappend(*outputs, node);
+  return false;
+}
+
+// What is grouped, then the aggregates. NIL if the core cannot compute one of them.
 static List* find_outputs(PlannerInfo* root, RelOptInfo* input, List* grouped, List* needed) {
   List* outputs = list_concat_unique(NIL, grouped);
+  if (collect_aggregates((Node*)needed, &outputs)) return NIL;
   ListCell* cell = NULL;
-  foreach (cell,
-           pull_var_clause((Node*)needed, PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS)) {
-    if (!IsA(lfirst(cell), Aggref) && !list_member(grouped, lfirst(cell))) return NIL;
-    outputs = list_append_unique(outputs, lfirst(cell));
-  }
   foreach (cell, outputs) {
     PgsinkOutput output;
     if (!pgsink_push_output(input, lfirst(cell), &output)) return NIL;
   }
   foreach (cell, root->parse->groupClause) {
     SortGroupClause* clause = lfirst_node(SortGroupClause, cell);
-    const Var* column = (Var*)get_sortgroupclause_expr(clause, root->processed_tlist);
-    if (clause->eqop != lookup_type_cache(column->vartype, TYPECACHE_EQ_OPR)->eq_opr) return NIL;
+    const Oid type = exprType(get_sortgroupclause_expr(clause, root->processed_tlist));
+    if (clause->eqop != lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr) return NIL;
   }
   return outputs;
 }

@@ -23,16 +23,31 @@ bool pgsink_orders_by_number(Oid type) {
          type == TIMESTAMPOID || type == TIMESTAMPTZOID;
 }
 
+Var* pgsink_own_column(RelOptInfo* rel, Expr* expression) {
+  if (!IsA(expression, Var)) return NULL;
+  Var* var = castNode(Var, expression);
+  return var->varno == (int)rel->relid && var->varlevelsup == 0 && var->varattno > 0 ? var : NULL;
+}
+
 // A typmod, a domain or another encoding would change or refuse the value after the core saw it.
 Var* pgsink_plain_column(RelOptInfo* rel, Expr* expression) {
   if (IsA(expression, RelabelType)) expression = castNode(RelabelType, expression)->arg;
-  if (!IsA(expression, Var)) return NULL;
-  Var* var = castNode(Var, expression);
+  Var* var = pgsink_own_column(rel, expression);
+  if (var == NULL) return NULL;
   const Oid type = var->vartype;
   const bool has_key = pgsink_orders_by_number(type) || type == BYTEAOID || type == UUIDOID ||
                        (is_text(type) && GetDatabaseEncoding() == PG_UTF8);
-  const bool is_ours = var->varno == (int)rel->relid && var->varlevelsup == 0 && var->varattno > 0;
-  return is_ours && has_key && var->vartypmod < 0 ? var : NULL;
+  return has_key && var->vartypmod < 0 ? var : NULL;
+}
+
+// Starts the clause afresh with what it tests: a column, or a field of one.
+static bool push_subject(RelOptInfo* rel, Expr* expression, PushedClause* pushed) {
+  memset(pushed, 0, sizeof *pushed);
+  const Var* column = pgsink_plain_column(rel, expression);
+  pushed->column_type = column != NULL ? column->vartype : TEXTOID;
+  if (column == NULL) column = pgsink_json_field(rel, expression, pushed->path);
+  if (column != NULL) pushed->attribute = column->varattno;
+  return column != NULL;
 }
 
 bool pgsink_compares_bytes(Oid collation) {
@@ -71,10 +86,13 @@ static bool find_test(Oid operator_oid, Oid column_type, ScanTest* test) {
       [BTEqualStrategyNumber] = SCAN_EQUAL,     [BTGreaterEqualStrategyNumber] = SCAN_GREATER_EQUAL,
       [BTGreaterStrategyNumber] = SCAN_GREATER,
   };
+  static const Oid pattern_functions[] = {[SCAN_LIKE] = F_TEXTLIKE,
+                                          [SCAN_NOT_LIKE] = F_TEXTNLIKE,
+                                          [SCAN_ILIKE] = F_TEXTICLIKE,
+                                          [SCAN_NOT_ILIKE] = F_TEXTICNLIKE};
   const Oid function = get_opcode(operator_oid);
-  if (function == F_TEXTLIKE || function == F_TEXTNLIKE) {
-    *test = function == F_TEXTLIKE ? SCAN_LIKE : SCAN_NOT_LIKE;
-    return true;
+  for (*test = SCAN_LIKE; *test <= SCAN_NOT_ILIKE; ++*test) {
+    if (pattern_functions[*test] == function) return true;
   }
   const Oid family = lookup_type_cache(column_type, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
   const int strategy = get_op_opfamily_strategy(operator_oid, family);
@@ -83,18 +101,17 @@ static bool find_test(Oid operator_oid, Oid column_type, ScanTest* test) {
          get_op_opfamily_strategy(get_negator(operator_oid), family) == BTEqualStrategyNumber;
 }
 
-static bool push_comparison(const Var* column, Oid operator_oid, Oid collation,
-                            PushedClause* pushed) {
-  if (column == NULL || !OidIsValid(operator_oid)) return false;
-  *pushed = (PushedClause){.attribute = column->varattno, .column_type = column->vartype};
+static bool push_comparison(Oid operator_oid, Oid collation, PushedClause* pushed) {
+  if (!OidIsValid(operator_oid)) return false;
+  const Oid type = pushed->column_type;
   Oid left_type = InvalidOid;
   op_input_types(operator_oid, &left_type, &pushed->value_type);
-  if (left_type != (is_text(column->vartype) ? TEXTOID : column->vartype) ||
-      !can_compare(column->vartype, pushed->value_type) ||
-      !find_test(operator_oid, column->vartype, &pushed->test)) {
+  if (left_type != (is_text(type) ? TEXTOID : type) || !can_compare(type, pushed->value_type) ||
+      !find_test(operator_oid, type, &pushed->test)) {
     return false;
   }
-  if (!is_text(column->vartype)) return true;
+  if (!is_text(type)) return true;
+  pushed->collation = collation;
   return OidIsValid(collation) &&
          (scan_test_orders(pushed->test) ? orders_bytes(collation)
                                          : pgsink_compares_bytes(collation));
@@ -102,31 +119,34 @@ static bool push_comparison(const Var* column, Oid operator_oid, Oid collation,
 
 static bool push_operator(RelOptInfo* rel, OpExpr* clause, PushedClause* pushed, Expr** value) {
   if (list_length(clause->args) != 2) return false;
-  const Var* left = pgsink_plain_column(rel, linitial(clause->args));
-  if (left == NULL) {
+  if (!push_subject(rel, linitial(clause->args), pushed)) {
     *value = linitial(clause->args);
-    return push_comparison(pgsink_plain_column(rel, lsecond(clause->args)),
-                           get_commutator(clause->opno), clause->inputcollid, pushed);
+    return push_subject(rel, lsecond(clause->args), pushed) &&
+           push_comparison(get_commutator(clause->opno), clause->inputcollid, pushed);
   }
   *value = lsecond(clause->args);
-  return push_comparison(left, clause->opno, clause->inputcollid, pushed) &&
-         !(scan_test_is_like(pushed->test) && ends_in_backslash(*value));
+  if (!push_comparison(clause->opno, clause->inputcollid, pushed)) return false;
+  if (scan_test_is_like(pushed->test) && ends_in_backslash(*value)) return false;
+  return !scan_test_ignores_case(pushed->test) || pgsink_can_ignore_case(pushed->collation, *value);
 }
 
 static bool push_array(RelOptInfo* rel, ScalarArrayOpExpr* clause, PushedClause* pushed,
                        Expr** value) {
   *value = lsecond(clause->args);
-  const Var* column = pgsink_plain_column(rel, linitial(clause->args));
-  if (!push_comparison(column, clause->opno, clause->inputcollid, pushed)) return false;
+  if (!push_subject(rel, linitial(clause->args), pushed) ||
+      !push_comparison(clause->opno, clause->inputcollid, pushed)) {
+    return false;
+  }
   pushed->is_array = true;
   return pushed->test == (clause->useOr ? SCAN_EQUAL : SCAN_NOT_EQUAL);
 }
 
 // A test that needs no operator. Its value is a boolean, which tests for NULL ignore.
-static bool push_simple(const Var* column, ScanTest test, bool truth, PushedClause* pushed,
-                        Expr** value) {
-  if (column == NULL) return false;
-  *pushed = (PushedClause){column->varattno, test, false, column->vartype, BOOLOID};
+static bool push_simple(RelOptInfo* rel, Expr* subject, ScanTest test, bool truth,
+                        PushedClause* pushed, Expr** value) {
+  if (!push_subject(rel, subject, pushed)) return false;
+  pushed->test = test;
+  pushed->value_type = BOOLOID;
   *value = (Expr*)makeBoolConst(truth, false);
   return true;
 }
@@ -140,7 +160,8 @@ static bool push_alternatives(RelOptInfo* rel, List* arms, PushedClause* pushed,
     if (!IsA(lfirst(cell), OpExpr) || !push_operator(rel, lfirst(cell), &arm, value)) return false;
     if (array->elements == NIL) *pushed = arm;
     if (arm.test != SCAN_EQUAL || arm.attribute != pushed->attribute ||
-        arm.value_type != pushed->value_type) {
+        arm.value_type != pushed->value_type ||
+        memcmp(arm.path, pushed->path, sizeof arm.path) != 0) {
       return false;
     }
     array->elements = lappend(array->elements, *value);
@@ -161,19 +182,17 @@ static bool push_expression(RelOptInfo* rel, Expr* clause, PushedClause* pushed,
   if (is_orclause(clause)) return push_alternatives(rel, ((BoolExpr*)clause)->args, pushed, value);
   if (IsA(clause, NullTest)) {
     const NullTest* test = (NullTest*)clause;
-    return push_simple(pgsink_plain_column(rel, test->arg),
-                       test->nulltesttype == IS_NULL ? SCAN_IS_NULL : SCAN_NOT_NULL, true, pushed,
-                       value);
+    return push_simple(rel, test->arg, test->nulltesttype == IS_NULL ? SCAN_IS_NULL : SCAN_NOT_NULL,
+                       true, pushed, value);
   }
   if (IsA(clause, BooleanTest)) {
     const BooleanTest* test = (BooleanTest*)clause;
     return (test->booltesttype == IS_TRUE || test->booltesttype == IS_FALSE) &&
-           push_simple(pgsink_plain_column(rel, test->arg), SCAN_EQUAL,
-                       test->booltesttype == IS_TRUE, pushed, value);
+           push_simple(rel, test->arg, SCAN_EQUAL, test->booltesttype == IS_TRUE, pushed, value);
   }
   const bool negated = is_notclause(clause);
-  return push_simple(pgsink_plain_column(rel, negated ? get_notclausearg(clause) : clause),
-                     SCAN_EQUAL, !negated, pushed, value);
+  return push_simple(rel, negated ? get_notclausearg(clause) : clause, SCAN_EQUAL, !negated, pushed,
+                     value);
 }
 
 // The value is computed once for each scan, so it must be the same for every row.

@@ -62,11 +62,14 @@ static ClauseOutcome make_condition(const PushedClause* clause, Datum value, boo
   *condition = (PgsinkCondition){
       .test = clause->test,
       .value_type = needs_widening(clause) ? clause->column_type : clause->value_type,
+      .path = clause->path,
   };
   if (!scan_test_takes_value(clause->test)) return CLAUSE_TESTS_ROWS;
   if (clause->is_array) return take_array(clause, DatumGetArrayTypeP(value), condition);
   uintptr_t* single = palloc(sizeof(uintptr_t));
-  *single = prepare(clause, value);
+  *single = scan_test_ignores_case(clause->test)
+                ? pgsink_lower_pattern(clause->collation, value, &condition->case_pairs)
+                : prepare(clause, value);
   condition->values = single;
   condition->value_count = 1;
   return CLAUSE_TESTS_ROWS;

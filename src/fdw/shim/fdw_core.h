@@ -65,6 +65,18 @@ typedef struct PgsinkOutput {
   int column;
 } PgsinkOutput;
 
+// Groups a column of times by an expression such as date_trunc(), which only the shim can compute.
+typedef struct PgsinkPeriods PgsinkPeriods;
+
+// The expression has this value for all of the column's values from `first` to `last`.
+typedef struct PgsinkPeriod {
+  int64_t first;
+  int64_t last;
+  uintptr_t value;
+} PgsinkPeriod;
+
+bool pgsink_host_find_period(PgsinkPeriods* periods, int64_t time, PgsinkPeriod* period);
+
 // ---- Scanning
 
 typedef struct PgsinkScanSetup {
@@ -72,6 +84,7 @@ typedef struct PgsinkScanSetup {
   PgsinkScanPlan plan;
   int output_count;  // with any, the scan returns groups instead of rows
   const PgsinkOutput* outputs;
+  PgsinkPeriods* const* periods;  // for each output; null unless it is such an expression
   size_t group_memory;
   const void* snapshot;  // identifies the statement
   bool may_show_values;  // in a message
@@ -83,6 +96,9 @@ typedef struct PgsinkCondition {
   uint32_t value_type;
   int value_count;
   const uintptr_t* values;  // none is NULL or in TOAST storage
+  const char* path;         // to the field that is tested; empty for the column itself
+  // For ILIKE, whose value is in lower case. LowerCase says what it holds.
+  const char* case_pairs;
 } PgsinkCondition;
 
 typedef struct PgsinkConditions {

@@ -51,7 +51,7 @@ ScanEstimate pgsink_estimate_scan(PlannerInfo* root, RelOptInfo* rel, List* clau
     if (!pgsink_push_clause(root, rel, clause, &pushed, &value)) {
       local = lappend(local, clause);
     } else if (info->columns[pushed.attribute].lookup != SCAN_LOOKUP_NONE &&
-               scan_test_is_selective(pushed.test)) {
+               pgsink_is_searchable(&pushed)) {
       indexed = lappend(indexed, clause);
       if (pushed.test != SCAN_EQUAL) continue;
       const Selectivity share =

@@ -8,6 +8,15 @@
 #include "utils/fmgrprotos.h"
 #include "utils/memutils.h"
 
+static PgsinkPeriods** periods_of(ForeignScan* plan, EState* state) {
+  PgsinkPeriods** periods = palloc0(sizeof(PgsinkPeriods*) * list_length(plan->fdw_scan_tlist));
+  for (int i = 0; i < list_length(plan->fdw_scan_tlist); ++i) {
+    Expr* output = list_nth_node(TargetEntry, plan->fdw_scan_tlist, i)->expr;
+    if (IsA(output, FuncExpr)) periods[i] = pgsink_create_periods(output, state);
+  }
+  return periods;
+}
+
 void pgsink_begin_scan(ForeignScanState* node, int flags) {
   ForeignScan* plan = castNode(ForeignScan, node->ss.ps.plan);
   RunningScan* running = palloc0(sizeof(RunningScan));
@@ -24,6 +33,7 @@ void pgsink_begin_scan(ForeignScanState* node, int flags) {
       .plan = planned->plan,
       .output_count = planned->output_count,
       .outputs = planned->outputs,
+      .periods = periods_of(plan, node->ss.ps.state),
       .group_memory = outerPlan(plan) != NULL ? get_hash_memory_limit() : SIZE_MAX,
       .snapshot = node->ss.ps.state->es_snapshot,
       .may_show_values = pgsink_may_show_values(planned->table),

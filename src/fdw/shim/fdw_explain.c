@@ -22,10 +22,11 @@ static const char* clause_text(const PlannedScan* planned, const PushedClause* c
       [SCAN_LESS] = "<",          [SCAN_LESS_EQUAL] = "<=",
       [SCAN_GREATER] = ">",       [SCAN_GREATER_EQUAL] = ">=",
       [SCAN_LIKE] = "LIKE",       [SCAN_NOT_LIKE] = "NOT LIKE",
+      [SCAN_ILIKE] = "ILIKE",     [SCAN_NOT_ILIKE] = "NOT ILIKE",
       [SCAN_IS_NULL] = "IS NULL", [SCAN_NOT_NULL] = "IS NOT NULL",
   };
-  const char* start =
-      psprintf("%s %s", column_name(planned, clause->attribute), symbols[clause->test]);
+  const char* start = psprintf("%s%s %s", column_name(planned, clause->attribute),
+                               pgsink_describe_path(clause->path), symbols[clause->test]);
   if (!scan_test_takes_value(clause->test)) return start;
   const char* text = deparse_expression(value, names, false, false);
   if (!clause->is_array) return psprintf("%s %s", start, text);
@@ -59,16 +60,17 @@ static void explain_order(const PlannedScan* planned, ExplainState* explain) {
 static PgsinkConditions example_conditions(ForeignScan* plan, const PlannedScan* planned) {
   PgsinkConditions conditions = {0, palloc(sizeof(PgsinkCondition) * list_length(plan->fdw_exprs))};
   for (int i = 0; i < list_length(plan->fdw_exprs); ++i) {
-    PushedClause clause = planned->clauses[i];
+    PushedClause* clause = palloc(sizeof(PushedClause));
+    *clause = planned->clauses[i];
     const Const* constant = list_nth(plan->fdw_exprs, i);
     Datum value = 0;
     if (IsA(constant, Const) && !constant->constisnull) {
       value = constant->constvalue;
     } else {
-      clause.is_array = false;
-      if (!get_typbyval(clause.value_type)) value = CStringGetTextDatum("as long as a UUID");
+      clause->is_array = false;
+      if (!get_typbyval(clause->value_type)) value = CStringGetTextDatum("as long as a UUID");
     }
-    pgsink_add_condition(&conditions, planned->attributes, &clause, value, false);
+    pgsink_add_condition(&conditions, planned->attributes, clause, value, false);
   }
   return conditions;
 }

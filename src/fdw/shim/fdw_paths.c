@@ -116,7 +116,7 @@ static bool is_quick_probe(PlannerInfo* root, RelOptInfo* rel, RestrictInfo* cla
   PushedClause pushed;
   Expr* value = NULL;
   if (!join_clause_is_movable_to(clause, rel) ||
-      !pgsink_push_clause(root, rel, clause, &pushed, &value)) {
+      !pgsink_push_clause(root, rel, clause, &pushed, &value) || !pgsink_is_searchable(&pushed)) {
     return false;
   }
   const PgsinkColumnSurvey* column = &((TableInfo*)rel->fdw_private)->columns[pushed.attribute];
