@@ -100,13 +100,13 @@ void migrate(const Arguments& arguments, Result& result) {
   const Server server = arguments.server();
   require_not_cut_over(server);
   server.as_owner([&] {
-    const Plan plan = source_for(server)->plan();
-    plan.require_usable();
-    const TablePlans tables = select_tables(plan, arguments.list(1));
     const bool dry_run = arguments.flag(2);
     const Target found(server, Intent::Read);
     // Before any table is locked, as a pass does it, or the two could deadlock.
     if (!dry_run && found.sources) lock_source_state(found);
+    const Plan plan = source_for(server)->plan_for(found);
+    plan.require_usable();
+    const TablePlans tables = select_tables(plan, arguments.list(1));
     const Migration migration(found, tables);
     for (const MigrationStep& step : migration.steps()) {
       result.add({step.table->name, std::string(action_name(step.action)), step.detail});

@@ -61,7 +61,7 @@ ColumnType mapped_type(const TableScope& scope, const SourceColumn& column) {
   if (scope.settings.kind == Kind::Apiary) {
     return {type_name(type_for_declaration(column.declared_type))};
   }
-  return {type_name(type_suggested_by(column.declared_type)), is_vague(column.declared_type)};
+  return {type_name(type_suggested_by(column.declared_type))};
 }
 
 std::vector<Type> first_wider_types(const TableScope& scope, const SourceColumn& column) {

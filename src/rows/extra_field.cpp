@@ -5,9 +5,9 @@
 namespace pgsink {
 namespace {
 
-std::string text_of(const RawValue& value, Type form) {
+std::string text_of(const RawValue& value, Type form, TimeFormat format) {
   if (form == Type::TimestampTz) {
-    const std::optional<Instant> instant = instant_of(value);
+    const std::optional<Instant> instant = instant_of(value, format);
     return instant ? format_rfc3339(*instant) : "";
   }
   const bool is_number = value.storage == Storage::Integer || value.storage == Storage::Real;
@@ -28,7 +28,9 @@ RawValue extra_value(const RowShape& shape, size_t column, std::span<const RawVa
   for (const TemplatePart& part : parts) {
     if (part.form == Form::Text) rendered += part.text;
     if (part.form == Form::Now) rendered += format_rfc3339(shape.now);
-    if (part.form == Form::Row) rendered += text_of(values[part.column], shape.forms[part.column]);
+    if (part.form != Form::Row) continue;
+    rendered += text_of(values[part.column], shape.forms[part.column],
+                        shape.plan->columns[part.column].time_format);
   }
   return RawValue::of_text(rendered);
 }

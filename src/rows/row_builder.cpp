@@ -7,6 +7,7 @@
 #include "rows/compress.h"
 #include "rows/extra_field.h"
 #include "rows/key.h"
+#include "rows/plan_outgrown.h"
 #include "rows/row_data.h"
 
 namespace pgsink {
@@ -28,6 +29,7 @@ RowBuilder::RowBuilder(const RowShape& shape) : shape_(shape), plan_(*shape.plan
   };
   for (size_t i = 0; i < plan_.columns.size(); ++i) {
     const ColumnPlan& column = plan_.columns[i];
+    time_formats_.push_back(column.time_format);
     std::string rendered;
     if (column.origin == Origin::Instance) {
       add_constant(i, RawValue::of_text(shape.instance));
@@ -64,8 +66,13 @@ void RowBuilder::add(std::span<const RawValue> values, RowFacts& facts, Batch& b
                                                       const RawValue& value, RowFacts& facts,
                                                       Batch& batch) const {
   if (value.storage == Storage::Null) return Outcome::Clean;
-  const Converted converted = convert(value, shape_.forms[column], batch.rows.arena);
+  const Converted converted =
+      convert(value, shape_.forms[column], batch.rows.arena, time_formats_[column]);
   batch.rows.set(row, column, converted.datum, converted.is_null);
+  if (converted.outcome == Outcome::Clean) return Outcome::Clean;
+  // A deleted row's key has no say, since a read of the source would not find it.
+  if (facts.presence != Presence::Gone)
+    require_plan_fits(plan_, column, shape_.forms[column], value);
   if (converted.outcome > facts.outcome) {
     facts.note(converted.outcome, complaint(column, value, converted.problem), batch.rows.arena);
   }
@@ -90,6 +97,10 @@ void RowBuilder::set_key(std::span<const RawValue> values, RowFacts& facts, Batc
     } else if (set(row, column, values[column], facts, batch) != Outcome::Clean) {
       refuse(column, "would need repair");
     } else if (batch.rows[row].is_null(column)) {
+      const bool is_stored_null = values[column].storage == Storage::Null;
+      if (plan_.may_need_rowid && is_stored_null && facts.presence == Presence::Selected) {
+        throw PlanOutgrown(plan_.name);
+      }
       refuse(column, "is NULL");
     }
     if (facts.key_refused || !shape_.keys_can_be_plain ||

@@ -49,6 +49,7 @@ class RowBuilder {
   const TablePlan& plan_;
   Arena constants_arena_;
   std::vector<std::pair<size_t, Converted>> constants_;
+  std::vector<TimeFormat> time_formats_;
   std::vector<size_t> sourced_;    // neither key nor constant
   std::vector<size_t> templated_;  // extra fields that depend on the row
   std::optional<size_t> deleted_at_;

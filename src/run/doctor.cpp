@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/quote.h"
 #include "run/pass.h"
@@ -32,6 +33,11 @@ class Doctor {
     // What a subtransaction has locked stays locked, so these may use the target.
     if (target) check("", [&] { check_state(*target); });
     if (target && plan) {
+      check("", [&] {
+        const size_t known = plan->findings.size();
+        plan = source->plan_for(*target);
+        std::ranges::copy(plan->findings | std::views::drop(known), std::back_inserter(findings_));
+      });
       check("", [&] { source->examine(*target, *plan, findings_); });
       check("", [&] { own_check(server_, findings_); });
       for (const TablePlan& table : plan->tables) {
@@ -89,6 +95,12 @@ class Doctor {
             "config.");
       } else if (step.action == Action::Unwanted) {
         check_unwanted(target, table, step);
+      } else if (step.action == Action::Widen || step.action == Action::Rekey) {
+        const bool is_automatic = target.settings().migrate;
+        add(is_automatic ? Severity::Info : Severity::Warning, table.name,
+            fmt::format("its values need a change{}: {}",
+                        is_automatic ? ", which the next pass makes" : "", step.detail),
+            fmt::format("SELECT * FROM pgsink_migrate({});", literal_));
       } else {
         ++(step.action == Action::Create ? tables_to_create_ : columns_to_add_);
       }

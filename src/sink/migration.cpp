@@ -6,8 +6,10 @@
 
 #include "base/join.h"
 #include "base/quote.h"
+#include "sink/choices.h"
 #include "sink/layout.h"
 #include "sink/table_state.h"
+#include "sink/widening.h"
 
 namespace pgsink {
 namespace {
@@ -27,7 +29,8 @@ bool can_hold(const ColumnType& present, const ColumnPlan& column) {
 }  // namespace
 
 std::string_view action_name(Action action) {
-  constexpr std::string_view kNames[] = {"create", "add_column", "blocked", "unwanted"};
+  constexpr std::string_view kNames[] = {"create", "add_column", "widen",
+                                         "rekey",  "blocked",    "unwanted"};
   return kNames[static_cast<size_t>(action)];
 }
 
@@ -67,17 +70,26 @@ Migration::Migration(const Target& target, const TablePlans& tables) : target_(t
 
 void Migration::compare(const TablePlan& table, const Relation& relation) {
   const std::vector<std::string> key = primary_key_of(table);
-  if (!std::ranges::is_permutation(key, relation.primary_key)) {
+  const bool has_key = std::ranges::is_permutation(key, relation.primary_key);
+  const bool rekeys = !has_key && table.is_rekeyed;
+  if (rekeys) {
+    steps_.push_back({&table, Action::Rekey, rekeying_sql(relation, table)});
+  } else if (!has_key) {
     steps_.push_back({&table, Action::Blocked,
                       fmt::format("the primary key is ({}), and the source needs ({})",
                                   join(relation.primary_key, ", "), join(key, ", "))});
   }
   for (const ColumnPlan& column : table.columns) {
     const Relation::Column* present = relation.column(column.name);
+    if (rekeys && column.origin == ColumnPlan::Origin::Rowid) continue;
     if (present == nullptr) {
       steps_.push_back(
           {&table, Action::AddColumn,
            fmt::format("ALTER TABLE {} ADD COLUMN {}", relation.name, replica_column_sql(column))});
+    } else if (column.is_retyped && present->type.oid() != planned_type(column).oid()) {
+      steps_.push_back(
+          {&table, Action::Widen,
+           widening_sql(relation, *present, planned_type(column).form(), column.time_format)});
     } else if (!can_hold(present->type, column)) {
       steps_.push_back({&table, Action::Blocked,
                         fmt::format("column {} is {}, and the source needs {}", column.name,
@@ -97,7 +109,9 @@ bool Migration::has(Action action) const {
   return std::ranges::find(steps_, action, &MigrationStep::action) != steps_.end();
 }
 
-bool Migration::is_due() const { return has(Action::Create) || has(Action::AddColumn); }
+bool Migration::is_due() const {
+  return has(Action::Create) || has(Action::AddColumn) || has(Action::Widen) || has(Action::Rekey);
+}
 
 void Migration::require_possible(bool may_apply) const {
   const std::string& server = target_.server().name();
@@ -110,7 +124,7 @@ void Migration::require_possible(bool may_apply) const {
     throw Error(sqlstate::kDatatypeMismatch,
                 fmt::format("the target of server \"{}\" does not match its source: {}", server,
                             join(obstacles, "; ")),
-                "pgsink_migrate never retypes a column or changes a key. Alter or rename the "
+                "pgsink_migrate does not make this change. Alter or rename the "
                 "table, or name the column's present type under \"types\" in the config.");
   }
   if (is_due() && !may_apply) {
@@ -136,7 +150,8 @@ void Migration::apply() const {
     if (step.action == Action::Create) Query(step.detail).once().run();
   });
   for (const MigrationStep& step : steps_) {
-    if (step.action != Action::AddColumn) continue;
+    if (step.action == Action::Create || step.action >= Action::Blocked) continue;
+    if (step.action == Action::Widen) store().set("extra_float_digits", "1");
     target_.find(step.table->name).value().query(step.detail).once().run();
   }
 }
@@ -147,6 +162,7 @@ void claim_and_migrate(const Target& target, const TablePlans& tables, bool may_
   const Migration migration(target, tables);
   migration.require_possible(may_migrate);
   migration.apply();
+  for (const TablePlan* table : tables) store_choices(target, *table);
 }
 
 }  // namespace pgsink

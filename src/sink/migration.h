@@ -17,7 +17,7 @@ using TablePlans = std::vector<const TablePlan*>;
 TablePlans select_tables(const Plan& plan, const std::optional<std::vector<std::string>>& names);
 
 struct MigrationStep {
-  enum class Action { Create, AddColumn, Blocked, Unwanted };
+  enum class Action { Create, AddColumn, Widen, Rekey, Blocked, Unwanted };
 
   const TablePlan* table;
   Action action;
@@ -27,7 +27,8 @@ struct MigrationStep {
 
 std::string_view action_name(MigrationStep::Action action);
 
-// What separates the target from the plan. It adds, and never drops or retypes.
+// What separates the target from the plan. It adds, widens where the plan says so, and never
+// drops.
 class Migration {
  public:
   Migration(const Target& target, const TablePlans& tables);
@@ -50,8 +51,8 @@ class Migration {
   std::vector<MigrationStep> steps_;
 };
 
-// Makes the tables ready for a pass, or throws: they are this server's to write, and have every
-// planned column. It may wait for locks.
+// Stores the plan's choices, and makes the tables ready for a pass, or throws: they are this
+// server's to write, and have every planned column. It may wait for locks.
 void claim_and_migrate(const Target& target, const TablePlans& tables, bool may_migrate);
 
 }  // namespace pgsink

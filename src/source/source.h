@@ -31,6 +31,8 @@ class Source {
 
   // Looks at the source as it is now. Changes nothing.
   virtual Plan plan() = 0;
+  // The same, with what the target and the source's values add to it.
+  virtual Plan plan_for(const Target& /*target*/) { return plan(); }
 
   // Doctor's checks of the source, beyond those of the plan.
   virtual void examine(const Target& target, const Plan& plan, Findings& findings) = 0;

@@ -94,6 +94,30 @@ def bad_row(bench):
                    [contestant(f"none refused ({fault})", "n", constraint, target=1 / 1.1)])
 
 
+@job(workloads=())
+def choosing_types(bench):
+    """What it costs to let the values choose, against a config that names every type and unit."""
+    path = generate_table(bench.folder / "typed.db", bench.scaled(2_000_000),
+                          "amount INTEGER, price REAL, day DATE, at DATETIME, note TEXT",
+                          "n, n / 7.0, date(n * 100, 'unixepoch'), 1709294400000 + n, 'note ' || n")
+    named = {"types": {"amount": "bigint", "price": "double precision", "day": "date"},
+             "time_formats": {"day": "unix_ms", "at": "unix_ms"}}
+    cluster = bench.cluster()
+
+    def contestant(name, config, target=None):
+        def load(timer):
+            with cluster.database() as db:
+                db.create_server("apiary", database=path, kind="sqlite", config=config)
+                db.execute("CHECKPOINT")
+                with timer.watch(db.pid):
+                    assert db.value(SYNC) == bench.scaled(2_000_000)
+
+        return Contestant(name, load, target)
+
+    bench.race("First load", [contestant("types chosen by the values", {})],
+               [contestant("types named in the config", {"tables": {"t": named}}, 1 / 1.1)])
+
+
 def race_with_copy(bench, title, loads):
     bench.race(title, [Contestant("pgsink", loads.through_sql)],
                loads.copy_binary_contestants(target=None))

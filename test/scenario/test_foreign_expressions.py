@@ -12,10 +12,10 @@ from messy_queries import quoted
 
 LETTERS = [*"aAbBiIkKsS_% \\", *"éÉßẞıİ\u212AΣσςДдǅ𐐀𐐨日", "\u0307", "\u0300", "Ì"]
 KEYS = ["a", "b", "level", "", "é", 'q"', "0"]
-SCALARS = ["null", "true", "false", "0", "-0", "12", "-12", "1.2e1", "1200", "12E2", "1.50", "0.001",
-           "5e-1", "1e70", "1e-70", "123456789012345678901234567890", "NaN", '"12"', '"error"',
-           '"Error: TIMEOUT"', '"\\u0065rror"', '"a\\nb\\t\\u001f\\/"', '"É"', '"\\u00c9"', '"true"',
-           '""', '"\\u0000"', '"\\ud800"']
+SCALARS = ["null", "true", "false", "0", "-0", "12", "-12", "1.2e1", "1200", "12E2", "1.50",
+           "0.001", "5e-1", "1e70", "1e-70", "123456789012345678901234567890", "NaN", '"12"',
+           '"error"', '"Error: TIMEOUT"', '"\\u0065rror"', '"a\\nb\\t\\u001f\\/"', '"É"',
+           '"\\u00c9"', '"true"', '""', '"\\u0000"', '"\\ud800"']
 ZONES = ["UTC", "America/St_Johns", "Australia/Lord_Howe", "Africa/Monrovia", "America/Sao_Paulo",
          "Pacific/Apia", "America/Havana", "Asia/Kathmandu"]
 CLOCK_CHANGES = ["1972-01-07 00:44", "1987-10-25 02:31", "2011-12-30 10:00", "2018-02-18 02:00",
@@ -99,7 +99,8 @@ def test_fields_of_json_agree(db, sqlite):
         field = "v" + "".join(f" -> {step}" for step in path[:-1]) + f" ->> {path[-1]}"
         if random.random() < 0.1:
             field = "v #>> '{a,level}'"
-        found = db.column(f"SELECT DISTINCT {field} FROM copy.t WHERE {field} IS NOT NULL ORDER BY 1")
+        found = db.column(f"SELECT DISTINCT {field} FROM copy.t"
+                          f" WHERE {field} IS NOT NULL ORDER BY 1")
         one, other = (random.choice([*found, "error", "12"]) for _ in range(2))
         start = random.randrange(len(one) + 1)
         part = one[start:start + random.randint(1, 6)].replace("\\", "\\\\")
@@ -152,7 +153,8 @@ def test_periods_agree_where_the_clocks_change(db, sqlite, type_name):
 def test_a_period_can_be_used_further_and_can_outgrow_work_mem(db, sqlite):
     foreign = fill(db, sqlite, "DATETIME", [1709294400 + 50 * i for i in range(4000)])
     query = ("SELECT to_char(date_trunc('minute', v), 'HH24:MI'), count(*) FROM t GROUP BY"
-             " date_trunc('minute', v) HAVING count(*) > 1 OR date_trunc('minute', v) < '2024-03-02'")
+             " date_trunc('minute', v) HAVING count(*) > 1"
+             " OR date_trunc('minute', v) < '2024-03-02'")
     for work_mem in "16MB", "64kB":
         db.execute(f"SET work_mem = '{work_mem}'; SET enable_sort = off")
         assert foreign.check(query)

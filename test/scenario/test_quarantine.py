@@ -27,6 +27,7 @@ def test_awkward_values_arrive_as_the_manual_says(mirror, sqlite, first_load):
         "JSON": ["'{\"b\": [1.50, null], \"a\": 1, \"a\": 2}'", "'null'", "''", "'plain text'",
                  "'\"\\u0000\"'", "'\"\\\\u0000\"'", "'\"\\ud800\"'", "'NaN'"],
         "": ["1", "'1'", "0.5"]}
+    mirror.alter(config={"tables": {"t0": {"types": {"v": "bigint"}}}})
     for number, declared in enumerate(values):
         sqlite.execute(f"CREATE TABLE t{number} (id INTEGER PRIMARY KEY, v {declared});"
                        f" INSERT INTO t{number} VALUES (0, NULL)")
@@ -93,6 +94,7 @@ def test_free_text_in_apiarys_json_columns_is_no_fault(loaded, db):
 @pytest.mark.parametrize("first_load", [True, False])
 def test_rows_are_never_merged(mirror, sqlite, first_load):
     sqlite.execute("CREATE TABLE t (k PRIMARY KEY, v TEXT); INSERT INTO t VALUES (1, 'integer')")
+    mirror.alter(config={"tables": {"t": {"key": ["k"]}}})
     if not first_load:
         mirror.sync()
     sqlite.execute("INSERT INTO t VALUES ('1', 'text'), (NULL, 'a'), (NULL, 'b'), (2, 'fine'),"

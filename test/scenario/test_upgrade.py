@@ -176,6 +176,33 @@ def test_followers_of_all_kinds_carry_on(old_release, install, new_cluster, apia
     assert not cluster.crashes()
 
 
+def test_old_columns_keep_their_types_and_get_the_right_times(
+        old_release, install, new_cluster, sqlite):
+    install(old_release)
+    cluster = new_cluster()
+    db = cluster.connect()
+    db.execute("CREATE EXTENSION pgsink")
+    sqlite.execute("""
+        CREATE TABLE t (id INT PRIMARY KEY, n NUMBER, u UUID, at DATETIME, i INTEGER, j INTEGER);
+        INSERT INTO t VALUES (1, 9, x'0a0b0c0d00004000800000000000000f', 1709294400000, 1, 1),
+          (2, 10.5, NULL, 45792000000, 2, 2), (3, 1, NULL, NULL, 2.25, 3),
+          (NULL, 1, 1, NULL, 4, 4)""")
+    replica = Replica(db, sqlite.path, "copy", kind="sqlite")
+    assert replica.sync() == 2
+    install(REPOSITORY)
+    replica.use(db := cluster.connect())
+    types = ("SELECT attname, atttypid::regtype::text FROM pg_attribute"
+             " WHERE attrelid = 'copy.t'::regclass AND attnum > 0")
+    before = dict(db.rows(types))
+    replica.sync()
+    assert dict(db.rows(types)) == {**before, "pgsink_rowid": "bigint"}
+    assert db.rows("SELECT id, n, extract(year FROM at) FROM copy.t ORDER BY id") == [
+        (1, "9", 2024), (2, "10.5", 1971), (None, "1", None)]
+    assert any("ALTER \"i\" TYPE numeric" in row.hint for row in replica.findings("warning"))
+    sqlite.execute("UPDATE t SET j = 0.5 WHERE id = 1")
+    assert replica.sync() == 1 and dict(db.rows(types))["j"] == "numeric"
+
+
 def test_changes_made_during_the_swap_arrive_and_the_old_release_then_refuses(
         old_release, install, new_cluster, apiary, sqlite, source):
     install(old_release)

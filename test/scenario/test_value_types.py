@@ -34,13 +34,14 @@ class Arrival:
     def column(self, name):
         """Its type, and its values as text."""
         return (self.db.value(f"SELECT pg_typeof({name})::text FROM s.t LIMIT 1"),
-                self.db.column(f"SELECT {name}::text FROM s.t WHERE {name} IS NOT NULL ORDER BY id"))
+                self.db.column(f"SELECT {name}::text FROM s.t"
+                               f" WHERE {name} IS NOT NULL ORDER BY id"))
 
     def warnings(self):
         return [notice.message for notice in self.db.notices if notice.severity == "WARNING"]
 
 
-@pytest.fixture(params=["foreign"])
+@pytest.fixture(params=["replica", "foreign"])
 def arrival(request, db, sqlite):
     return Arrival(db, sqlite, request.param)
 

@@ -34,8 +34,8 @@ class Cutover {
     const auto is_at_rest = [&] { return version_of_file(server_.settings.database) == version; };
     const std::unique_ptr<Source> source = source_for(server_);
     run_pass(server_, *source, {});
-    const Plan plan = source->plan();
     const Target target(server_, Intent::Write);
+    const Plan plan = source->plan_for(target);
     check_quarantine(target);
     read_tables(target, plan);
 

@@ -68,11 +68,11 @@ PassResult FilePass::run(bool only_changed, std::string& position) {
   if (only_changed) {
     find_written_pages(selected);
     const TablePlans changed = tables_with_work(selected, to_retry);
-    open_tables(changed);
+    open_tables(changed, true);
     // While the WAL has no gap, it is the same file.
     check_descent(with_gap_.empty() ? changed : select_tables(file_.plan(), {}));
   } else {
-    open_tables(selected);
+    open_tables(selected, false);
     protect_long_read();
     if (!request_.dry_run) check_descent(select_tables(file_.plan(), {}));
     find_written_pages(selected);
@@ -95,7 +95,8 @@ TablePass* FilePass::find_pass(const std::string& name) {
 }
 
 // Returns with the tables claimed, migrated and locked. A dry run leaves them as they are.
-std::vector<std::optional<Relation>> FilePass::prepare_target(const TablePlans& tables) {
+std::vector<std::optional<Relation>> FilePass::prepare_target(const TablePlans& tables,
+                                                              bool plan_is_old) {
   const bool may_migrate = request_.migrate.value_or(target_.settings().migrate);
   const auto is_ours = [&](const TablePlan* table) {
     const auto state = memory_.states.find(table->name);
@@ -103,6 +104,10 @@ std::vector<std::optional<Relation>> FilePass::prepare_target(const TablePlans& 
   };
   if (request_.dry_run || std::ranges::all_of(tables, is_ours)) {
     Migration migration(target_, tables);
+    // Another instance may have widened a table since the plan was fitted to it.
+    if (plan_is_old && migration.has(MigrationStep::Action::Blocked)) {
+      throw SourceChanged(target_.settings().database);
+    }
     // A dry run counts the rows of an absent table as missing.
     const bool usable =
         request_.dry_run ? !migration.has(MigrationStep::Action::AddColumn) : !migration.is_due();
@@ -113,8 +118,8 @@ std::vector<std::optional<Relation>> FilePass::prepare_target(const TablePlans& 
   return Migration(target_, tables).relations;
 }
 
-void FilePass::open_tables(const TablePlans& tables) {
-  std::vector<std::optional<Relation>> relations = prepare_target(tables);
+void FilePass::open_tables(const TablePlans& tables, bool plan_is_old) {
+  std::vector<std::optional<Relation>> relations = prepare_target(tables, plan_is_old);
   for (size_t i = 0; i < tables.size(); ++i) {
     const TablePlan& table = *tables[i];
     if (!relations[i]) {

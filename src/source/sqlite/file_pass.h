@@ -29,8 +29,8 @@ class FilePass {
   bool leaves_gap() const { return !marks_are_complete_; }
 
  private:
-  void open_tables(const TablePlans& tables);
-  std::vector<std::optional<Relation>> prepare_target(const TablePlans& tables);
+  void open_tables(const TablePlans& tables, bool plan_is_old);
+  std::vector<std::optional<Relation>> prepare_target(const TablePlans& tables, bool plan_is_old);
   void protect_long_read();
   void check_descent(const TablePlans& tables);
   void find_written_pages(TablePlans tables);

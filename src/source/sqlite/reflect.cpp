@@ -173,6 +173,7 @@ std::string definitions(Snapshot& snapshot) {
 }  // namespace
 
 std::shared_ptr<const SourceSchema> reflect(Snapshot& snapshot) {
+  if (snapshot.reflected != nullptr) return snapshot.reflected;
   // The result follows from the definitions alone, so no abort or other file can make it stale.
   static std::string last_definitions;
   static std::shared_ptr<const SourceSchema> last_schema;
@@ -185,7 +186,7 @@ std::shared_ptr<const SourceSchema> reflect(Snapshot& snapshot) {
     last_schema = std::move(schema);
     last_definitions = std::move(present);
   }
-  return last_schema;
+  return snapshot.reflected = last_schema;
 }
 
 }  // namespace pgsink

@@ -19,8 +19,13 @@ std::shared_ptr<const FileImage> open_image(const std::string& path, Protection 
   return FileImage::open(path, protection);
 }
 
-void instant_function(sqlite3_context* context, int /*count*/, sqlite3_value** arguments) {
-  if (const auto instant = instant_of(raw_value(arguments[0], false))) {
+void instant_function(sqlite3_context* context, int count, sqlite3_value** arguments) {
+  TimeFormat format;
+  if (count == 3) {
+    format = {static_cast<TimeUnit>(sqlite3_value_int(arguments[1])),
+              static_cast<TimeFormat::Basis>(sqlite3_value_int(arguments[2]))};
+  }
+  if (const auto instant = instant_of(raw_value(arguments[0], false), format)) {
     sqlite3_result_int64(context, *instant);
   }
 }
@@ -48,6 +53,7 @@ std::unique_ptr<Snapshot> Snapshot::open_with_twin(const std::string& path) {
 
 void Snapshot::connect() {
   connection_.reset();
+  reflected.reset();
   sqlite3* db = nullptr;
   const int code = open_connection(pages_, &db);
   connection_.reset(db);
@@ -57,9 +63,11 @@ void Snapshot::connect() {
   sqlite3_progress_handler(
       db, kStepsBetweenPolls,
       [](void* self) -> int { return static_cast<Snapshot*>(self)->must_stop(); }, this);
-  sqlite3_create_function(db, "pgsink_instant", 1,
-                          SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY, nullptr,
-                          instant_function, nullptr, nullptr);
+  for (const int arguments : {1, 3}) {
+    sqlite3_create_function(db, "pgsink_instant", arguments,
+                            SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY, nullptr,
+                            instant_function, nullptr, nullptr);
+  }
 
   schema_version_ = begin();
   Statement encoding(*this, "PRAGMA encoding");

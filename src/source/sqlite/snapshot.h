@@ -12,8 +12,10 @@ struct sqlite3;
 
 namespace pgsink {
 
+struct SourceSchema;
+
 // A SQLite connection that reads one commit of a file. One thread at a time may use it. Its queries
-// can call pgsink_instant(x), which is instant_of().
+// can call pgsink_instant(x [, unit, basis]), which is instant_of().
 class Snapshot {
  public:
   // Keep a locked snapshot briefly: it holds back the owner's checkpoints and its clean exit.
@@ -49,6 +51,9 @@ class Snapshot {
   bool is_utf8() const { return utf8_; }
   const std::string& path() const { return image().path(); }
   sqlite3* handle() const { return connection_.get(); }
+
+  // What reflect() has found, for as long as the schema is known to be the same.
+  std::shared_ptr<const SourceSchema> reflected;
 
   // Throws the Error for a result code that SQLite has just returned.
   [[noreturn]] void fail(int code) const;

@@ -16,7 +16,7 @@ bool SourceFile::open(Protection protection) {
   std::shared_ptr<const SourceSchema> schema = reflect(*snapshot_);
   snapshot_->require_intact();
   if (schema_ != nullptr && trees == trees_) return true;
-  plan_ = make_plan(settings_, *schema);
+  plan_ = declared_plan_ = make_plan(settings_, *schema);
   schema_ = std::move(schema);
   trees_ = std::move(trees);
   return false;

@@ -23,7 +23,9 @@ class SourceFile {
 
   Snapshot& snapshot() { return *snapshot_; }
   Protection protection() const { return protection_; }
-  const Plan& plan() const { return plan_; }
+  Plan& plan() { return plan_; }
+  // Makes plan() again what the schema and the config alone say.
+  Plan& reset_plan() { return plan_ = declared_plan_; }
   const SourceSchema& schema() const { return *schema_; }
   const SourceTrees& trees() const { return trees_; }
 
@@ -33,6 +35,7 @@ class SourceFile {
   Protection protection_ = Protection::None;
   std::optional<LockWatchdog> watchdog_;
   std::shared_ptr<const SourceSchema> schema_;
+  Plan declared_plan_;
   Plan plan_;
   SourceTrees trees_;
 };

@@ -17,11 +17,15 @@ std::string filter_sql(const Filter& filter, int& parameter) {
   constexpr std::string_view kTests[] = {"= {}",    "<> {}",     "< {}",         "<= {}",
                                          "> {}",    ">= {}",     "IN ({})",      "NOT IN ({})",
                                          "LIKE {}", "IS NULL{}", "IS NOT NULL{}"};
-  const std::string column = quote_name(filter.column);
+  std::string column = quote_name(filter.column);
+  if (filter.compares_instants) {
+    column =
+        fmt::format("pgsink_instant({}, {}, {})", column, static_cast<int>(filter.time_format.unit),
+                    static_cast<int>(filter.time_format.basis));
+  }
   const std::string values =
       join(filter.values, ", ", [&](const auto&) { return fmt::format("?{}", parameter++); });
-  return fmt::format("coalesce({} {}, {})",
-                     filter.compares_instants ? "pgsink_instant(" + column + ")" : column,
+  return fmt::format("coalesce({} {}, {})", column,
                      fmt::format(fmt::runtime(kTests[static_cast<size_t>(filter.op)]), values),
                      filter.null_passes ? 1 : 0);
 }

@@ -19,6 +19,11 @@ Plan SqliteSource::plan() {
   return file_.plan();
 }
 
+Plan SqliteSource::plan_for(const Target& target) {
+  until_read([&](bool) { fitter_.look(target); });
+  return file_.plan();
+}
+
 void SqliteSource::examine(const Target& target, const Plan& plan, Findings& findings) {
   Findings found;
   until_read([&](bool) { found = examine_file(file_.snapshot(), target, plan); });
@@ -53,6 +58,11 @@ void SqliteSource::attempt(const std::function<void(bool)>& body) {
     if (attempts_.lost(file_.protection())) throw;
     attempts_ = {};
     throw Error(lost);
+  } catch (const PlanOutgrown& outgrown) {
+    file_.discard();
+    forget_target();
+    if (fitter_.note(outgrown)) throw SourceChanged(server_.settings.database);
+    throw;
   } catch (...) {
     file_.discard();
     forget_target();
@@ -87,6 +97,7 @@ PassResult SqliteSource::pass(const Target& target, SourceState& state,
   } catch (const ArchiveConflict& conflict) {
     throw replaced_error(server_, conflict.message);
   }
+  fitter_.pass_succeeded();
   return result;
 }
 
@@ -99,6 +110,7 @@ PassResult SqliteSource::run(const Target& target, SourceState& state, const Pas
     file_.plan().require_usable();
     TableStates states = read_table_states(target);
     if (!states.empty()) require_tables();
+    fitter_.prepare(target, request, states);
     std::vector<std::string> names;
     for (const auto& [name, table_state] : states) {
       if (!request.dry_run) names.push_back(name);

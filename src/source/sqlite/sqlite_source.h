@@ -5,6 +5,7 @@
 #include "source/source.h"
 #include "source/sqlite/file/read_attempts.h"
 #include "source/sqlite/file_pass.h"
+#include "source/sqlite/plan_fitter.h"
 
 namespace pgsink {
 
@@ -15,6 +16,7 @@ class SqliteSource : public Source {
   explicit SqliteSource(const Server& server) : server_(server), file_(server.settings) {}
 
   Plan plan() override;
+  Plan plan_for(const Target& target) override;
   void examine(const Target& target, const Plan& plan, Findings& findings) override;
   PassResult pass(const Target& target, SourceState& state, const PassRequest& request) override;
   void forget_target() override;
@@ -39,6 +41,7 @@ class SqliteSource : public Source {
 
   const Server& server_;
   SourceFile file_;
+  PlanFitter fitter_{file_};
   ReadAttempts attempts_;
   RejectedRows rejected_;
   FilePosition position_;

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <string>
+
+#include "plan/plan.h"
+#include "sink/relation.h"
+
+// The two changes that a migration makes to what pgsink has made: a wider type, and the rowid as
+// key.
+namespace pgsink {
+
+// Until its instance's next pass, a row of a rekeyed table has a rowid below this one.
+inline constexpr int64_t kFirstRealRowid = std::numeric_limits<int64_t>::min() / 2;
+
+// Unlike ColumnType::form(), it does not depend on the database's encoding.
+inline Type base_type(const ColumnType& type) { return type_for_oid(type.description().base_oid); }
+
+// Why PostgreSQL would refuse the change, as a clause; empty if nothing is in the way.
+std::string obstacle_to_widening(const Relation& relation, const Relation::Column& column, Type to);
+std::string obstacle_to_rekeying(const Relation& relation);
+
+// Keeps what each value means. `format` says that for numbers that become times.
+std::string widening_sql(const Relation& relation, const Relation::Column& column, Type to,
+                         TimeFormat format);
+
+// Several statements. The old key keeps an index.
+std::string rekeying_sql(const Relation& relation, const TablePlan& table);
+
+}  // namespace pgsink
