@@ -14,6 +14,9 @@ namespace pgsink::scan {
 class Source {
  public:
   explicit Source(std::string path) : path_(std::move(path)) {}
+  ~Source();
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
 
   // A second connection can join a snapshot only as it begins.
   void expect_large_scan() { wants_twin_ = true; }

@@ -49,6 +49,19 @@ QUERIES = [
           " FROM task_executions"),
 ]
 
+# The name, the table, the columns that it reads, and the query.
+EXPRESSIONS = [
+    ("ILIKE", "task_logs", "message", "SELECT count(*) FROM {} WHERE message ILIKE '%Timeout%'"),
+    ("->> of a rare value", "execution_events", "id, metadata",
+     "SELECT id FROM {} WHERE metadata ->> 'elapsed_ms' = '12345'"),
+    ("->> of a common value", "execution_events", "metadata",
+     "SELECT count(*) FROM {} WHERE metadata ->> 'source' = 'github'"),
+    ("logs by hour", "task_logs", "timestamp",
+     "SELECT date_trunc('hour', timestamp), count(*) FROM {} GROUP BY 1"),
+    ("events by day", "execution_events", "timestamp, type",
+     "SELECT timestamp::date, type, count(*) FROM {} GROUP BY 1, 2"),
+]
+
 
 def constants(connection):
     """A task and a day from the middle of the history."""
@@ -102,6 +115,20 @@ def foreign_tables(db, wrapper, options):
             " WHERE table_schema = 'public' AND data_type = 'timestamp without time zone'"):
         db.execute(f'ALTER FOREIGN TABLE {table} ALTER "{column}" TYPE timestamptz')
     return Engine(wrapper, db.rows)
+
+
+@job()
+def pushed_expressions(bench):
+    """The same query twice. Behind OFFSET 0, PostgreSQL cannot push anything down."""
+    db = bench.enter_context(bench.cluster().database())
+    engine = foreign_tables(db, "pgsink", f"database '{bench.apiary().path}'")
+    for name, table, columns, sql in EXPRESSIONS:
+        pushed = sql.format(table)
+        unpushed = sql.format(f"(SELECT {columns} FROM {table} OFFSET 0) t")
+        assert not engine.flaw(pushed, comparable(engine.fetch(unpushed))), name
+        peer = engine.contestant(Query(name, unpushed), unpushed, "not pushed down")
+        peer.target = 2
+        bench.race(f"Query: {name}", [engine.contestant(Query(name, pushed), pushed)], [peer])
 
 
 def summarize(bench, ours, theirs):
