@@ -13,6 +13,7 @@
 #include "run/pass_log.h"
 #include "run/reports.h"
 #include "sink/migration.h"
+#include "sink/schema_lock.h"
 #include "values/text.h"
 
 namespace pgsink::api {
@@ -99,7 +100,8 @@ void stop(const Arguments& arguments, Result& /*result*/) { pgsink::stop(argumen
 void migrate(const Arguments& arguments, Result& result) {
   const Server server = arguments.server();
   require_not_cut_over(server);
-  server.as_owner([&] {
+  taking_turns(server, [&] {
+    result.cells.clear();
     const bool dry_run = arguments.flag(2);
     const Target found(server, Intent::Read);
     // Before any table is locked, as a pass does it, or the two could deadlock.

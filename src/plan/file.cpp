@@ -63,7 +63,10 @@ void read_target(const Setting& target, ConfigFile& file, std::string& schema) {
   };
   target.fields(
       {{"dsn", [&](const Setting& s) { file.target_dsn = read_name(s).value_or(Named{}); }},
-       {"schema", read_schema}});
+       {"schema", read_schema},
+       {"distribute", [&](const Setting& s) {
+          if (s.flag().value_or(false)) file.tuning.emplace_back("distribute", "true");
+        }}});
 }
 
 void read_duration(const Setting& setting, std::string_view name, Options& tuning) {
@@ -130,8 +133,9 @@ ConfigFile read_config_file(std::string_view yaml) {
   require_source_key(file, "instance", file.instance, "Name this Apiary, after its host perhaps.");
   if (kind == Kind::Apiary) check_table_names(file.config);
   if (YamlNode* target = file.document.find("target")) {
-    std::erase_if(target->children,
-                  [](const YamlNode& child) { return !same_name(trim(child.key), "schema"); });
+    std::erase_if(target->children, [](const YamlNode& child) {
+      return !same_name(trim(child.key), "schema") && !same_name(trim(child.key), "distribute");
+    });
   }
   return file;
 }

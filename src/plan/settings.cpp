@@ -114,6 +114,7 @@ constexpr auto kRules = std::to_array<OptionRule>({
      .kinds = kFileKinds},
     {"batch_size", [](Text v, Settings& s) { s.batch_size = batch_size(v); }},
     {"migrate", [](Text v, Settings& s) { s.migrate = on_or_off(v); }},
+    {"distribute", [](Text v, Settings& s) { s.distribute = on_or_off(v); }},
     {"config", [](Text v, Settings& s) { s.config = v; }},
     {.name = "host",
      .read = [](Text v, Settings& s) { s.host = not_blank(v); },
@@ -225,6 +226,10 @@ void validate_options(OptionOwner owner, const Options& options, bool may_read_f
   if (settings.kind != Kind::Postgres && settings.database.empty()) {
     throw Error(sqlstate::kInvalidParameter, "option \"database\" is required",
                 "Add OPTIONS (database '/absolute/path/of/the/file.db').");
+  }
+  if (settings.distribute && settings.kind != Kind::Apiary && settings.instance.empty()) {
+    throw Error(sqlstate::kInvalidParameter, "option \"distribute\" needs the option \"instance\"",
+                "Add an instance name. The tables are distributed by the column that holds it.");
   }
   const Config config = parse_config(settings.config, settings.kind);
   config.require_valid();

@@ -26,6 +26,7 @@ struct Settings {
   std::chrono::microseconds overlap = std::chrono::seconds(30);
   size_t batch_size = 4000;
   bool migrate = true;
+  bool distribute = false;
   std::string config;  // YAML or JSON text
 
   std::string host;

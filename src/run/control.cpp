@@ -5,6 +5,7 @@
 #include "run/failures.h"
 #include "run/pass.h"
 #include "run/runtime.h"
+#include "sink/schema_lock.h"
 
 namespace pgsink {
 namespace {
@@ -67,7 +68,7 @@ void overtake_follower(const Server& server) {
 }
 
 void start_following(const Server& server) {
-  server.as_owner([&] {
+  taking_turns(server, [&] {
     const Target target(server, Intent::Write);
     // A follower that is leaving holds this too, so we see it either stay or gone.
     SourceState state = lock_source_state(target);
@@ -79,7 +80,7 @@ void start_following(const Server& server) {
 }
 
 void stop_following(const Server& server) {
-  server.as_owner([&] {
+  taking_turns(server, [&] {
     if (!is_followed(server)) return;
     overtake_follower(server);
     const Target target(server, Intent::Write);

@@ -7,6 +7,7 @@
 #include "run/failures.h"
 #include "run/runtime.h"
 #include "sink/archive.h"
+#include "sink/schema_lock.h"
 
 namespace pgsink {
 namespace {
@@ -79,7 +80,7 @@ PassResult run_pass(const Target& target, SourceState& state, Source& source,
 
 PassResult run_pass(const Server& server, Source& source, const PassRequest& request) {
   PassResult result;
-  server.as_owner([&] {
+  taking_turns(server, [&] {
     source.prepare(request);
     const Target target(server, request.dry_run ? Intent::Read : Intent::Write);
     // A dry run also takes its turn, or a follower's newer rows would show as differences.
@@ -95,7 +96,7 @@ PassResult run_pass(const Server& server, Source& source, const PassRequest& req
 PassResult reload(const Server& server, const std::optional<std::string>& archive_as,
                   bool overwrite) {
   PassResult result;
-  server.as_owner([&] {
+  taking_turns(server, [&] {
     const PassRequest request{.depth = Depth::Sweep,
                               .reload = overwrite ? Reload::Overwriting : Reload::KeepingArchive};
     const std::unique_ptr<Source> source = source_for(server);
@@ -114,7 +115,7 @@ PassResult reload(const Server& server, const std::optional<std::string>& archiv
 
 void stop(const Server& server) {
   if (server.is_cut_over()) return;
-  server.as_owner([&] {
+  taking_turns(server, [&] {
     overtake_follower(server);
     const Target target(server, Intent::Write);
     SourceState state = lock_source_state(target);

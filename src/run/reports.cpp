@@ -8,6 +8,7 @@
 #include "base/join.h"
 #include "base/quote.h"
 #include "plan/names.h"
+#include "sink/schema_lock.h"
 #include "sink/target.h"
 #include "values/ascii.h"
 
@@ -144,9 +145,9 @@ std::vector<std::string> install_reports(const Server& server,
                 "Name another in the argument schema.");
   }
   Reports reports = read_reports();
-  server.as_owner([&] {
+  taking_turns(server, [&] {
     const Target target(server, Intent::Read);
-    target.lock_schema();
+    lock_schema(server.settings);
     for (Input& input : reports.inputs) input.relation = target.find(input.table);
     if (!target.tables) {
       throw Error(sqlstate::kUndefinedTable,

@@ -31,6 +31,28 @@ void require_free(const Settings& ours, const std::string& instance) {
   if (std::ranges::any_of(all_servers(), uses_it)) throw name_taken(instance);
 }
 
+void rename_instance(const Target& target, const Relation& table, const std::string& to) {
+  const std::string instance = target.settings().instance_column();
+  const auto run = [&](const std::string& sql) {
+    table.query(sql).text(target.settings().instance).text(to).run();
+  };
+  if (!table.distributed) {
+    return run(fmt::format("UPDATE {0} SET {1} = $2 WHERE {1} = $1", table.name, instance));
+  }
+  // Citus does not move a row to another shard.
+  std::string others;
+  Query(
+      "SELECT string_agg(format(', %I', attname), '') FROM pg_attribute WHERE attrelid = $1::oid"
+      " AND attnum > 0 AND NOT attisdropped AND attgenerated = '' AND attname <> $2")
+      .integer(table.oid)
+      .text(instance)
+      .run([&](RowView row) { others = row.text(0); });
+  run(fmt::format(
+      "INSERT INTO {0} ({1}{2}) OVERRIDING SYSTEM VALUE SELECT $2{2} FROM {0} WHERE {1} = $1",
+      table.name, instance, others));
+  run(fmt::format("DELETE FROM {} WHERE {} = $1", table.name, instance));
+}
+
 void archive_table(const Target& target, const std::string& table, const std::string& to) {
   require_unclaimed(target, table);
   if (const std::optional<Relation> rows = target.find(table)) {
@@ -39,10 +61,7 @@ void archive_table(const Target& target, const std::string& table, const std::st
             .finds_row()) {
       throw name_taken(to);
     }
-    target.query(rows, "UPDATE {table} SET {instance} = $2 WHERE {instance} = $1")
-        .text(target.settings().instance)
-        .text(to)
-        .run();
+    rename_instance(target, *rows, to);
   }
   constexpr std::string_view kOurs = " WHERE {instance} = $1 AND table_name = $2";
   target.query(target.quarantine, "UPDATE {table} SET {instance} = $3" + std::string(kOurs), table)

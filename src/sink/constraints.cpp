@@ -69,8 +69,11 @@ bool is_fault_of_row(const TargetTable& table, const StoreError& error) {
     return std::ranges::find(table.plan().columns, error.column, &ColumnPlan::name) !=
            table.plan().columns.end();
   }
-  // Without a constraint's name, it is a missing partition.
-  if (error.sqlstate == kCheckViolation) return !error.constraint.empty();
+  // Without a constraint's name, it is a missing partition. Citus does not pass the name on.
+  if (error.sqlstate == kCheckViolation) {
+    return !error.constraint.empty() ||
+           (table.relation().distributed && !table.relation().has_children);
+  }
   // A policy has hidden the row that is already there.
   if (error.sqlstate == sqlstate::kUniqueViolation && table.relation().row_security) {
     return !error.constraint.ends_with("_pkey");

@@ -45,6 +45,7 @@ typedef struct PgsinkRelation {
   bool row_security;
   bool has_triggers;  // or partitions, which may have some
   bool has_children;
+  bool distributed;       // by Citus, which gives each of its tables an internal TRUNCATE trigger
   bool has_lesser_child;  // a partition whose owner lacks the rights of this one's
   uint64_t storage;       // changes when it, or a partition, is truncated or rewritten
   int column_count;

@@ -7,6 +7,7 @@
 
 #include "base/join.h"
 #include "base/quote.h"
+#include "sink/citus.h"
 
 namespace pgsink {
 namespace {
@@ -50,6 +51,7 @@ class KeyFinder {
 
 bool can_scan_by_place(const TargetTable& table) {
   return table.plan().key.size() == 1 && !table.relation().has_children &&
+         !table.relation().distributed &&
          table.relation()
              .query("SELECT WHERE has_table_privilege($1::oid, 'SELECT')")
              .integer(table.relation().oid)
@@ -137,12 +139,12 @@ void send_look_up(const TargetTable& table, const Rows& rows, Picks picks,
       keys.set(row, part + 1, rows[pick].values[table.plan().key[part]]);
     }
   }
-  // OFFSET 0 fixes the join order, whatever the statistics say.
+  // OFFSET 0 fixes the join order, whatever the statistics say. Citus allows it within one shard.
   table
       .query(fmt::format(
                  "SELECT found.*, k.c0 FROM pgsink_rows k, LATERAL (SELECT {} FROM {} t WHERE {}",
                  column_list(table.plan()), table.relation().name, same_key),
-             "OFFSET 0) found")
+             is_in_one_shard(table) ? "OFFSET 0) found" : ") found")
       .rows(keys.all())
       .send([wanted = rows.types(), found = std::move(receiver)](RowView row) {
         require_types(row, wanted);

@@ -7,7 +7,9 @@
 #include "base/join.h"
 #include "base/quote.h"
 #include "sink/choices.h"
+#include "sink/citus.h"
 #include "sink/layout.h"
+#include "sink/schema_lock.h"
 #include "sink/table_state.h"
 #include "sink/widening.h"
 
@@ -24,6 +26,15 @@ bool can_hold(const ColumnType& present, const ColumnPlan& column) {
   if (have.base_oid == want.base_oid && have.base_typmod == want.base_typmod) return true;
   if (present.form() == Type::Text) return planned.form() == Type::Text || column.text_will_do;
   return is_integer(present.form()) && is_integer(planned.form());
+}
+
+// Whether another server could claim the same rows.
+bool has_rival(const Server& server) {
+  const Settings& ours = server.settings;
+  return std::ranges::any_of(all_servers(), [&](const Server& other) {
+    return other.name() != server.name() && other.settings.schema == ours.schema &&
+           (!ours.has_instance_column || other.settings.instance == ours.instance);
+  });
 }
 
 }  // namespace
@@ -63,7 +74,9 @@ Migration::Migration(const Target& target, const TablePlans& tables) : target_(t
     if (relation) {
       compare(*table, *relation);
     } else {
-      steps_.push_back({table, Action::Create, create_table_sql(target.settings(), *table)});
+      std::string ddl = create_table_sql(target.settings(), *table);
+      if (target.settings().distribute) ddl += "; " + distribute_sql(target.settings(), *table);
+      steps_.push_back({table, Action::Create, std::move(ddl)});
     }
   }
 }
@@ -145,6 +158,7 @@ void Migration::apply() const {
   const std::optional<Server> present = find_server(target_.server().oid);
   if (!present || present->options != target_.server().options)
     throw ServerAltered(target_.server().name());
+  if (target_.settings().distribute && has(Action::Create)) require_citus(target_.settings());
   // Backwards, so that a table "t_pkey" has its name before the key of "t" could take it.
   std::for_each(steps_.rbegin(), steps_.rend(), [](const MigrationStep& step) {
     if (step.action == Action::Create) Query(step.detail).once().run();
@@ -157,7 +171,14 @@ void Migration::apply() const {
 }
 
 void claim_and_migrate(const Target& target, const TablePlans& tables, bool may_migrate) {
-  target.lock_schema();
+  // The first pass to fill a table also builds its indexes. Later instances load side by side.
+  const auto is_shared_work = [&](const TablePlan* table) {
+    return !table->new_choices.empty() || !has_been_filled(target, table->name);
+  };
+  if (std::ranges::any_of(tables, is_shared_work) || has_rival(target.server()) ||
+      Migration(target, tables).is_due()) {
+    lock_schema(target.settings());
+  }
   for (const TablePlan* table : tables) claim(target, table->name);
   const Migration migration(target, tables);
   migration.require_possible(may_migrate);

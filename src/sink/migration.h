@@ -52,7 +52,7 @@ class Migration {
 };
 
 // Stores the plan's choices, and makes the tables ready for a pass, or throws: they are this
-// server's to write, and have every planned column. It may wait for locks.
+// server's to write, and have every planned column. It may wait for locks, or throw SchemaBusy.
 void claim_and_migrate(const Target& target, const TablePlans& tables, bool may_migrate);
 
 }  // namespace pgsink

@@ -57,12 +57,19 @@ void Obstacles::find(const Batch& batch, std::span<const Verdict> verdicts, Pick
     };
     try {
       store().subtransaction([&] {
-        table_.relation().query(probe.sql).in_server_encoding().rows(rows.all()).run(receive);
+        table_.relation()
+            .query(probe.sql)
+            .in_server_encoding()
+            .text(table_.instance())
+            .rows(rows.all())
+            .run(receive);
       });
     } catch (const StoreError& error) {
-      // An expression failed on some row, or a right or an operator is lacking. The write will
-      // tell.
-      if (!is_fault_of_row(table_, error) && !error.sqlstate.starts_with("42")) throw;
+      // An expression failed on some row, a right or an operator is lacking, or Citus cannot plan
+      // the query. The write will tell.
+      if (!is_fault_of_row(table_, error) && !error.sqlstate.starts_with("42") &&
+          error.sqlstate != sqlstate::kFeatureNotSupported)
+        throw;
     }
   }
 }

@@ -5,6 +5,7 @@
 #include "base/join.h"
 #include "base/quote.h"
 #include "plan/plan_lookup.h"
+#include "sink/citus.h"
 #include "sink/layout.h"
 
 namespace pgsink {
@@ -86,6 +87,11 @@ class ProbeMaker {
       stored_ = row.text(0) + table_.relation().name;
       arrive_as_given_ = row.boolean(1);
     });
+    // A unique index of a distributed table includes the distribution column.
+    const auto instance = column_index(table_.plan(), ColumnPlan::Origin::Instance);
+    if (table_.relation().distributed && instance && is_in_one_shard(table_)) {
+      stored_ = fmt::format("(SELECT * FROM {} WHERE {} = $1)", stored_, table_.quoted(*instance));
+    }
     read_columns();
     if (arrive_as_given_) ask(kChecks, [&](RowView row) { add_check(row); });
     ask(kIndexes, [&](RowView row) { add_index(row); });

@@ -9,7 +9,7 @@ namespace pgsink {
 
 // A query that tells, without writing, which rows one constraint would reject. It reads them from
 // pgsink_rows, where c0 is a row's number, c1 says whether it is new, and the plan's columns
-// follow. It returns c0.
+// follow. $1 is the instance. It returns c0.
 struct Probe {
   enum class Kind {
     Values,    // NOT NULL, CHECK, or a foreign key from this table

@@ -34,7 +34,7 @@ class Query {
   Query& as(Oid role);
   // Text values are in the server's encoding already, and are wanted back in it.
   Query& in_server_encoding();
-  // For DDL, whose plan is not worth keeping.
+  // For a statement whose plan is not worth keeping, as with DDL, or depends on its parameters.
   Query& once();
 
   // Returns the number of rows that it wrote, or that it passed to the receiver.

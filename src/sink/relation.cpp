@@ -38,6 +38,7 @@ std::optional<Relation> Relation::find(const std::string& schema, const std::str
                     .row_security = found.row_security,
                     .has_triggers = found.has_triggers,
                     .has_children = found.has_children,
+                    .distributed = found.distributed,
                     .storage = found.storage};
   if (!found.is_table) {
     throw Error(sqlstate::kWrongObjectType, fmt::format("{} is not a table", relation.name),
@@ -69,6 +70,8 @@ const Relation::Column* Relation::column(std::string_view column_name) const {
 Query Relation::query(std::string sql) const {
   Query statement(std::move(sql));
   statement.as(role);
+  // Citus needs the parameters' values to choose a shard.
+  if (distributed) statement.once();
   return statement;
 }
 

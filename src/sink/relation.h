@@ -43,6 +43,7 @@ struct Relation {
   bool row_security = false;
   bool has_triggers = false;
   bool has_children = false;
+  bool distributed = false;  // by Citus
   uint64_t storage = 0;
   std::vector<Column> columns;
   std::vector<std::string> primary_key;

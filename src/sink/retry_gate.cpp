@@ -36,8 +36,9 @@ int64_t RetryGate::mark(bool has_unknown) const {
 }
 
 bool RetryGate::is_open(bool has_unknown) const {
-  return !stored_mark_ || began_ - tried_at_ > kLongestWait.count() ||
-         *stored_mark_ != mark(has_unknown);
+  // The statistics of a distributed table are on other nodes.
+  return table_.relation().distributed || !stored_mark_ ||
+         began_ - tried_at_ > kLongestWait.count() || *stored_mark_ != mark(has_unknown);
 }
 
 void RetryGate::close(bool has_unknown) const {

@@ -129,13 +129,11 @@ bool update_state(const Target& target, const SourceState& state, const std::str
   Query update = target.query(
       target.sources,
       "UPDATE {table} SET {instance} = $3, identity = $4, followed_by = $5, halt = $6,"
-      " position = $7, last_pass_at = $8, last_pass_microseconds = $9, last_pass_rows = "
-      "$10,"
-      " last_error = $11, passes_total = $12, pass_errors_total = $13,"
-      " rows_written_total = $14, rows_quarantined_total = $15, retained_wal_bytes = "
-      "$16,"
-      " format = $17, minute_started_at = $18, minute_microseconds = $19, minute_passes "
-      "= $20, minute_rows = $21 WHERE " +
+      " position = $7, last_pass_at = $8, last_pass_microseconds = $9, last_pass_rows = $10,"
+      " last_error = $11, passes_total = $12, pass_errors_total = $13, rows_written_total = $14,"
+      " rows_quarantined_total = $15, retained_wal_bytes = $16, format = $17,"
+      " minute_started_at = $18, minute_microseconds = $19, minute_passes = $20, minute_rows = $21,"
+      " last_contact_at = clock_timestamp(), clock_offset = clock_timestamp() - $22 WHERE " +
           condition + " RETURNING ctid::text");
   update.text(target.server().name())
       .text_or_null(latest_version)
@@ -157,7 +155,8 @@ bool update_state(const Target& target, const SourceState& state, const std::str
       .instant(state.minute.passes > 0 ? std::optional(state.minute.started_at) : std::nullopt)
       .integer(state.minute.microseconds)
       .integer(state.minute.passes)
-      .integer(state.minute.rows_changed);
+      .integer(state.minute.rows_changed)
+      .instant(current_instant());
   if (!store().session().is_remote) {
     return update.run([](RowView row) { latest_version = row.text(0); }) > 0;
   }

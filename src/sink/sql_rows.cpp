@@ -9,6 +9,12 @@
 
 namespace pgsink {
 
+SqlRows::SqlRows(TargetTable& target) : table(target) {
+  // A follower in the server does not wait for the disk. But a crash must not undo the positions
+  // while another node keeps the rows.
+  if (table.relation().distributed && !store().session().is_remote) store().commit_durably();
+}
+
 void SqlRows::look_up(const Rows& rows, Picks picks, const Found& receiver,
                       bool are_neighbours) const {
   look_up_rows(table, rows, picks, receiver, are_neighbours);

@@ -8,7 +8,7 @@ namespace pgsink {
 // and works in every store. A store overrides what it can do faster.
 class SqlRows : public TableRows {
  public:
-  explicit SqlRows(TargetTable& target) : table(target) {}
+  explicit SqlRows(TargetTable& target);
 
   void look_up(const Rows& rows, Picks picks, const Found& receiver,
                bool are_neighbours) const override;

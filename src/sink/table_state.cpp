@@ -104,6 +104,15 @@ void void_positions_except(const Target& target, const std::vector<const TablePl
       .run();
 }
 
+bool has_been_filled(const Target& target, const std::string& table) {
+  return target
+      .query(target.tables,
+             "SELECT FROM {table} WHERE table_name = $1 AND fingerprint IS NOT NULL"
+             " AND loading IS NOT TRUE LIMIT 1")
+      .text(table)
+      .finds_row();
+}
+
 void require_unclaimed(const Target& target, const std::string& table) {
   if (!target.tables) return;
   const Settings& ours = target.settings();

@@ -48,6 +48,9 @@ void write_table_counters(const Target& target, const std::string& table, const 
 // trusted again.
 void void_positions_except(const Target& target, const std::vector<const TablePlan*>& kept);
 
+// Whether any instance has completed a pass over the table.
+bool has_been_filled(const Target& target, const std::string& table);
+
 // Throws if another server writes this table and instance, or writes this table at all where it
 // has no instance column. A claim lapses when its server is dropped or pointed elsewhere.
 void require_unclaimed(const Target& target, const std::string& table);

@@ -4,9 +4,10 @@
 
 #include <algorithm>
 
-#include "base/hash.h"
 #include "base/join.h"
 #include "base/quote.h"
+#include "sink/fleet_view.h"
+#include "sink/schema_lock.h"
 
 namespace pgsink {
 namespace {
@@ -50,6 +51,8 @@ const OwnTable kSources = {
      {"rows_written_total", kCounter},
      {"rows_quarantined_total", kCounter},
      {"retained_wal_bytes", "bigint"},
+     {"last_contact_at", "timestamptz", 2},
+     {"clock_offset", "interval NOT NULL DEFAULT '0'", 2},
      {"minute_started_at", "timestamptz", 2},
      {"minute_microseconds", kCounter, 2},
      {"minute_passes", kCounter, 2},
@@ -237,17 +240,12 @@ void Target::open_for_writing() {
   if (std::exchange(is_complete_, true)) return;
   for (const auto& [member, own] : kOwnTables) {
     if (missing_columns(*own, this->*member, settings()).empty()) continue;
-    lock_schema();
+    lock_schema(settings());
     complete(*this, *own, name_of(*own, settings()));
     this->*member = find(name_of(*own, settings()));
+    if (member == &Target::sources) create_fleet_view(*this);
   }
   for (const auto& [member, own] : kOwnTables) add_comment(*(this->*member), *own);
-}
-
-void Target::lock_schema() const {
-  Query("SELECT pg_advisory_xact_lock($1)")
-      .integer(static_cast<int64_t>(hash_bytes("pgsink " + settings().schema)))
-      .run();
 }
 
 Query Target::query(const std::optional<Relation>& own, std::string_view sql) const {

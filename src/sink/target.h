@@ -11,7 +11,8 @@ namespace pgsink {
 // A server's target schema, and pgsink's own tables in it. Use it as the server's owner.
 class Target {
  public:
-  // For writing, creates what is missing of them. For reading, any may be absent.
+  // For writing, creates what is missing of them, which may throw SchemaBusy. For reading, any may
+  // be absent.
   Target(const Server& server, Intent intent);
 
   void open_for_writing();
@@ -22,9 +23,6 @@ class Target {
   std::optional<Relation> find(const std::string& table) const {
     return Relation::find(settings().schema, table, intent_);
   }
-
-  // Makes passes take turns at creating and claiming tables, until the transaction ends.
-  void lock_schema() const;
 
   // Each is absent unless it has the columns of format 1. Opening it for writing adds the later
   // ones.

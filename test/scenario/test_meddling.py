@@ -13,7 +13,8 @@ def two_tables(sqlite):
 
 def test_a_retyped_state_column_is_an_error(mirror, db):
     mirror.sync()
-    db.execute("ALTER TABLE copy.pgsink_sync_source ALTER last_error TYPE bigint USING 1")
+    db.execute("DROP VIEW copy.pgsink_fleet;"
+               " ALTER TABLE copy.pgsink_sync_source ALTER last_error TYPE bigint USING 1")
     assert "type" in db.value("SELECT last_error FROM pgsink_status")
     assert mirror.error().sqlstate == "42804"
 

@@ -57,7 +57,7 @@ def from_deb(root, work):
     (command,) = work.glob(f"pgsink_{META['version']}_*.deb")
     (extension,) = work.glob(f"postgresql-*-pgsink_{META['version']}_*.deb")
     depends = run("dpkg-deb", "--field", command, "Depends")
-    assert "libpq5" in depends and "postgresql" not in depends
+    assert "libsqlite3" in depends and "libpq5" in depends and "postgresql" not in depends
     depends = run("dpkg-deb", "--field", extension, "Depends")
     assert all(name in depends for name in ("postgresql-", "pgsink (>=", "libsqlite3", "libpq5"))
 

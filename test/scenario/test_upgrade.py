@@ -167,6 +167,8 @@ def test_followers_of_all_kinds_carry_on(old_release, install, new_cluster, apia
             "apiary": "following", "copy": "following", "scheduled": "idle", "up": "following"}
         assert db.value("SELECT pgsink_metrics()").count("\npgsink_up{") == 4
         assert db.rows("SELECT * FROM pgsink_doctor() WHERE severity = 'error'") == []
+        assert db.column("SELECT server FROM apiary.apiary_fleet WHERE lag < '1 min'"
+                         " ORDER BY 1") == ["apiary", "scheduled"]
         assert db.rows("TABLE live.named EXCEPT TABLE copy.named") == []
         assert warehouse.capture.made_on_source() == slots
 

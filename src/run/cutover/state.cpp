@@ -7,6 +7,7 @@
 #include "base/join.h"
 #include "base/quote.h"
 #include "run/runtime.h"
+#include "sink/fleet_view.h"
 #include "sink/source_state.h"
 
 namespace pgsink::cutover {
@@ -55,6 +56,10 @@ void remove_state(const Target& target, const Plan& plan, bool dry_run, std::vec
   const bool is_shared = target.query(target.sources, "SELECT FROM {table} WHERE server <> $1")
                              .text(settings.server)
                              .finds_row();
+  if (const auto drop_view = is_shared ? std::nullopt : drop_fleet_view_sql(target)) {
+    if (!dry_run) target.sources->query(*drop_view).once().run();
+    steps.push_back({"", false, *drop_view});
+  }
   for (const std::string& name : own_tables(settings, plan)) {
     const Relation own = target.find(name).value();
     std::string statement =

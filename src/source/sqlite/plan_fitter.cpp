@@ -4,6 +4,7 @@
 
 #include "plan/mistakes.h"
 #include "sink/migration.h"
+#include "sink/schema_lock.h"
 #include "source/sqlite/rowid_matcher.h"
 #include "source/sqlite/table_fitter.h"
 
@@ -48,15 +49,17 @@ void PlanFitter::prepare(const Target& target, const PassRequest& request,
   const bool may_migrate = !request.dry_run && request.migrate.value_or(target.settings().migrate);
   const auto tables = [&] { return select_tables(file_.plan(), request.tables); };
   const auto is_new = [&](const TablePlan* table) { return !states.contains(table->name); };
-  // Another instance may be deciding on the same tables. Waiting for it with them locked could
-  // deadlock, so the wait comes first where a change is likely.
+  // Another instance may be deciding on the same tables. Locking first saves fitting them twice.
+  const auto is_undecided = [&](const TablePlan* table) {
+    return is_new(table) && !has_been_filled(target, table->name);
+  };
   const bool locks_first =
-      !request.dry_run && (restarts_ > 0 || std::ranges::any_of(tables(), is_new));
-  if (locks_first) target.lock_schema();
+      !request.dry_run && (restarts_ > 0 || std::ranges::any_of(tables(), is_undecided));
+  if (locks_first) lock_schema(target.settings());
   warnings_ = fit(target, request, may_migrate);
   if (request.dry_run) return warnings_.clear();
   if (!locks_first && std::ranges::any_of(tables(), changes_target)) {
-    target.lock_schema();
+    lock_schema(target.settings());
     warnings_ = fit(target, request, may_migrate);
   }
   std::set<std::string_view> with_news;

@@ -30,6 +30,8 @@ constexpr const char* kDescribe = R"(
            t.relam = 2 AND NOT (t.relrowsecurity OR t.relhasrules OR t.relispartition) AS is_heap,
            t.relrowsecurity, t.relhassubclass OR t.relhastriggers AND EXISTS (
              SELECT FROM pg_trigger WHERE tgrelid = t.oid) AS has_triggers, t.relhassubclass, parts.*,
+           t.relhastriggers AND EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t.oid AND tgisinternal
+                                        AND tgname ^@ 'truncate_trigger') AS distributed,
            (SELECT indkey[0:indnkeyatts - 1] FROM pg_index WHERE indrelid = t.oid AND indisprimary) AS key
     FROM pg_class t, LATERAL (
       SELECT bool_or(NOT pg_has_role(p.relowner, t.relowner, 'USAGE')),
@@ -38,10 +40,10 @@ constexpr const char* kDescribe = R"(
     WHERE t.oid = to_regclass($1)::oid)
   SELECT oid, relowner, is_table, is_heap, relrowsecurity, has_triggers, relhassubclass, lesser,
          attnum, atttypid, atttypmod, array_position(key, attnum), atthasdef OR attidentity <> '',
-         attgenerated <> '', files, attname::text
+         attgenerated <> '', distributed, files, attname::text
   FROM facts LEFT JOIN pg_attribute ON attrelid = to_regclass($1)::oid AND attnum > 0 AND NOT attisdropped
   ORDER BY attnum)";
-constexpr size_t kNumbersInRow = 14;
+constexpr size_t kNumbersInRow = 15;
 
 // PostgreSQL's hash_combine64(), so that both stores give a table the same fingerprint.
 uint64_t storage_of(const std::string& files) {
@@ -66,16 +68,17 @@ void Tables::Description::add_row(RowView row) {
                 .row_security = row.boolean(4),
                 .has_triggers = row.boolean(5),
                 .has_children = row.boolean(6),
+                .distributed = row.boolean(14),
                 .has_lesser_child = row.boolean(7),
-                .storage = storage_of(row.text(14))};
-    image = row.text(14);
+                .storage = storage_of(row.text(15))};
+    image = row.text(15);
   }
   for (size_t column = 0; column < kNumbersInRow; ++column)
     append_bytes(image, row.integer(column));
-  append_sized(image, row.bytes(15));
+  append_sized(image, row.bytes(16));
   if (row.is_null(8)) return;
   relation.plain &= !row.boolean(13);
-  names.push_back(row.text(15));
+  names.push_back(row.text(16));
   // The protocol cannot carry a compressed value, so no column takes one.
   columns.push_back({.type = {.oid = oid(9), .typmod = number(10)},
                      .number = number(8),

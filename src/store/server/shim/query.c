@@ -7,10 +7,13 @@
 #include "access/htup_details.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
+#include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
 #include "nodes/params.h"
 #include "tcop/dest.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/tuplestore.h"
 
@@ -72,7 +75,9 @@ static void stop_receiver(DestReceiver* self) {}
 
 static ParamListInfo make_parameters(const PgsinkQuery* query) {
   const PgsinkRows* given = &query->parameters;
-  ParamListInfo parameters = makeParamList(given->width);
+  // The rest is room for add_rows_as_arrays.
+  ParamListInfo parameters = makeParamList(given->width + (query->rows ? query->rows->width : 0));
+  parameters->numParams = given->width;
   for (int i = 0; i < given->width; ++i) {
     parameters->params[i] = (ParamExternData){
         .value = incoming(query, given->types[i], given->values[i], given->nulls[i]),
@@ -110,6 +115,48 @@ static Tuplestorestate* register_rows(const PgsinkQuery* query) {
   return store;
 }
 
+static ParamExternData column_array(const PgsinkQuery* query, int column, bool as_text) {
+  const PgsinkRows* rows = query->rows;
+  const Oid type = rows->types[column];
+  const Oid element = as_text ? TEXTOID : type;
+  Oid output = InvalidOid;
+  bool is_varlena = false;
+  getTypeOutputInfo(type, &output, &is_varlena);
+  ArrayBuildState* array = initArrayResult(element, CurrentMemoryContext, false);
+  for (size_t n = 0; n < rows->count; ++n) {
+    const size_t cell = pgsink_first_cell(rows, n) + column;
+    Datum value = incoming(query, type, rows->values[cell], rows->nulls[cell]);
+    if (as_text && !rows->nulls[cell])
+      value = CStringGetTextDatum(OidOutputFunctionCall(output, value));
+    accumArrayResult(array, value, rows->nulls[cell], element, CurrentMemoryContext);
+  }
+  return (ParamExternData){.value = makeArrayResult(array, CurrentMemoryContext),
+                           .pflags = PARAM_FLAG_CONST,
+                           .ptype = get_array_type(element)};
+}
+
+// Citus cannot send a tuplestore to another node, but can send parameters. Returns the new SQL.
+static const char* add_rows_as_arrays(const PgsinkQuery* query, ParamListInfo parameters) {
+  StringInfo sql = makeStringInfo();
+  appendStringInfoString(sql, "WITH pgsink_rows AS NOT MATERIALIZED (SELECT ");
+  for (int i = 0; i < query->rows->width; ++i) {
+    const Oid type = query->rows->types[i];
+    // There are no arrays of arrays.
+    const bool as_text = !OidIsValid(get_array_type(type));
+    parameters->params[parameters->numParams++] = column_array(query, i, as_text);
+    appendStringInfo(sql, "%sunnest($%d)%s%s AS c%d", i > 0 ? ", " : "", parameters->numParams,
+                     as_text ? "::" : "", as_text ? format_type_with_typemod(type, -1) : "", i);
+  }
+  appendStringInfo(sql, ") %s", pgsink_to_server(query->sql));
+  return sql->data;
+}
+
+static int run_once(const PgsinkQuery* query, const SPIExecuteOptions* options) {
+  return SPI_execute_extended(query->rows != NULL ? add_rows_as_arrays(query, options->params)
+                                                  : pgsink_to_server(query->sql),
+                              options);
+}
+
 static SPIPlanPtr kept_plan(const PgsinkQuery* query) {
   if (*query->plan == NULL) {
     SPIPlanPtr plan = SPI_prepare_cursor(pgsink_to_server(query->sql), query->parameters.width,
@@ -122,7 +169,7 @@ static SPIPlanPtr kept_plan(const PgsinkQuery* query) {
 
 static uint64 run_query(const PgsinkQuery* query) {
   SPI_connect();
-  Tuplestorestate* store = query->rows != NULL ? register_rows(query) : NULL;
+  Tuplestorestate* store = query->rows != NULL && query->plan != NULL ? register_rows(query) : NULL;
   Receiver receiver = {
       .base = {receive_row, start_receiver, stop_receiver, stop_receiver, DestTuplestore},
       .query = query,
@@ -130,9 +177,8 @@ static uint64 run_query(const PgsinkQuery* query) {
           AllocSetContextCreate(CurrentMemoryContext, "pgsink row", ALLOCSET_DEFAULT_SIZES),
   };
   const SPIExecuteOptions options = {.params = make_parameters(query), .dest = &receiver.base};
-  const int result = query->plan != NULL
-                         ? SPI_execute_plan_extended(kept_plan(query), &options)
-                         : SPI_execute_extended(pgsink_to_server(query->sql), &options);
+  const int result = query->plan != NULL ? SPI_execute_plan_extended(kept_plan(query), &options)
+                                         : run_once(query, &options);
   if (result < 0)
     elog(ERROR, "could not run \"%s\": %s", query->sql, SPI_result_code_string(result));
   const uint64 processed = SPI_processed;

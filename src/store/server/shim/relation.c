@@ -63,6 +63,15 @@ static void describe_columns(Relation relation, PgsinkRelation* out) {
   out->columns = columns;
 }
 
+static bool is_distributed(Relation relation) {
+  static const char prefix[] = "truncate_trigger";
+  for (int i = 0; relation->trigdesc != NULL && i < relation->trigdesc->numtriggers; ++i) {
+    const Trigger* trigger = &relation->trigdesc->triggers[i];
+    if (trigger->tgisinternal && strncmp(trigger->tgname, prefix, strlen(prefix)) == 0) return true;
+  }
+  return false;
+}
+
 static void describe_relation(const char* schema, const char* name, LOCKMODE lock,
                               PgsinkRelation* out) {
   RangeVar* qualified =
@@ -76,6 +85,7 @@ static void describe_relation(const char* schema, const char* name, LOCKMODE loc
   out->is_table = facts->relkind == RELKIND_RELATION || facts->relkind == RELKIND_PARTITIONED_TABLE;
   if (out->is_table) {
     out->has_children = facts->relhassubclass;
+    out->distributed = is_distributed(relation);
     out->row_security = facts->relrowsecurity;
     out->has_triggers = relation->trigdesc != NULL || facts->relhassubclass;
     out->plain = relation->rd_tableam == GetHeapamTableAmRoutine() && !out->has_triggers &&
