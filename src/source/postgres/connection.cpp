@@ -14,7 +14,6 @@ namespace pgsink::postgres {
 namespace {
 
 using namespace std::chrono_literals;
-using Result = std::unique_ptr<PGresult, decltype(&PQclear)>;
 
 constexpr std::string_view kTooManyConnections = "53300";
 constexpr std::chrono::milliseconds kConnectTimeout = 15s;
@@ -37,20 +36,16 @@ SELECT set_config(name, value, false) FROM (VALUES
   ('client_connection_check_interval', CASE WHEN version() ~ 'linux' THEN '1s' ELSE '0' END)
 ) wanted(name, value) WHERE current_setting(name, true) IS NOT NULL)";
 
-std::string clean(const char* text) { return repair_text(trim(text != nullptr ? text : "")); }
+std::string clean(std::string_view text) { return repair_text(trim(text)); }
 
 SourceError error_of(const PGresult* result, const std::string& server) {
-  const auto field = [&](int code) { return clean(PQresultErrorField(result, code)); };
-  std::string code = field(PG_DIAG_SQLSTATE);
+  const Error raised = error_in(result);
   // A cancel over there is not one of our caller's.
-  if (code.size() != sqlstate::kConnectionFailure.size() || code == sqlstate::kQueryCanceled) {
-    code = sqlstate::kConnectionFailure;
-  }
-  const std::string cause = field(PG_DIAG_MESSAGE_PRIMARY);
-  return {code,
-          fmt::format("the source of server \"{}\" failed: {}", server,
-                      cause.empty() ? clean(PQresultErrorMessage(result)) : cause),
-          field(PG_DIAG_MESSAGE_HINT), field(PG_DIAG_MESSAGE_DETAIL)};
+  const bool is_kept = raised.sqlstate.size() == sqlstate::kConnectionFailure.size() &&
+                       raised.sqlstate != sqlstate::kQueryCanceled;
+  return {is_kept ? raised.sqlstate : sqlstate::kConnectionFailure,
+          fmt::format("the source of server \"{}\" failed: {}", server, clean(raised.message)),
+          clean(raised.hint), clean(raised.detail)};
 }
 
 std::vector<Record> records_of(const PGresult* result) {
@@ -65,6 +60,10 @@ std::vector<Record> records_of(const PGresult* result) {
   return records;
 }
 
+bool is_brief(Connection::Use use) {
+  return use == Connection::Use::CleanUp || use == Connection::Use::Probe;
+}
+
 std::chrono::milliseconds connect_timeout(const Login& login, Connection::Use use) {
   if (use == Connection::Use::CleanUp) return kCleanUpTimeout;
   if (use == Connection::Use::Probe) return login.timeout / 2;
@@ -74,78 +73,54 @@ std::chrono::milliseconds connect_timeout(const Login& login, Connection::Use us
 }  // namespace
 
 Connection::Connection(const Login& login, Use use)
-    : login_(login), use_(use), connection_(nullptr, PQfinish), message_(nullptr, PQfreemem) {
-  const std::chrono::milliseconds timeout = connect_timeout(login, use);
-  if (use == Use::CleanUp || use == Use::Probe) gives_up_at_ = Clock::now() + timeout;
-  Dialed dialed = dial(login, {.for_replication = use == Use::Replication,
-                               .interruptible = use != Use::CleanUp,
-                               .shows_sqlstate = use == Use::Probe,
-                               .timeout = timeout});
-  connection_ = std::move(dialed.connection);
-  login_.hosts = {std::move(dialed.host)};
-  if (login.must_use_password && PQconnectionUsedPassword(connection_.get()) == 0) {
+    : login_(login), use_(use), link_(connect(), link_rules()), message_(nullptr, PQfreemem) {
+  if (login.must_use_password && PQconnectionUsedPassword(link_.get()) == 0) {
     throw password_required(login.server, "The source did not ask for one.");
   }
   PQsetNoticeProcessor(
-      connection_.get(), [](void*, const char*) {}, nullptr);
-  if (PQsetnonblocking(connection_.get(), 1) != 0) fail();
+      link_.get(), [](void*, const char*) {}, nullptr);
   query(fmt::format(kSetUp, lock_timeout().count()));
 }
 
-int Connection::version() const { return PQserverVersion(connection_.get()); }
-
-int Connection::source_pid() const { return PQbackendPID(connection_.get()); }
-
-bool Connection::is_in_transaction() const {
-  return PQtransactionStatus(connection_.get()) != PQTRANS_IDLE;
+LibpqConnection Connection::connect() {
+  const std::chrono::milliseconds timeout = connect_timeout(login_, use_);
+  if (is_brief(use_)) gives_up_at_ = Clock::now() + timeout;
+  Dialed dialed = dial(login_, {.for_replication = use_ == Use::Replication,
+                                .interruptible = use_ != Use::CleanUp,
+                                .shows_sqlstate = use_ == Use::Probe,
+                                .timeout = timeout});
+  login_.hosts = {std::move(dialed.host)};
+  return std::move(dialed.connection);
 }
 
-int Connection::descriptor() const { return PQsocket(connection_.get()); }
-
-void Connection::fail() const {
-  throw SourceError(
-      sqlstate::kConnectionFailure,
-      fmt::format("lost the connection to the source of server \"{}\"", login_.server),
-      "Try again once the source is back.", clean(PQerrorMessage(connection_.get())));
-}
-
-bool Connection::is_ready(short events, int milliseconds) const {
-  pollfd socket{descriptor(), events, 0};
-  if (socket.fd < 0) fail();
-  return poll(&socket, 1, milliseconds) > 0;
-}
-
-void Connection::await(short events) {
-  constexpr int kMilliseconds = 100;
-  if (use_ != Use::CleanUp) store().check_interrupts();
-  if (is_ready(events, kMilliseconds)) {
-    silent_since_.reset();
-  } else {
-    expect_input();
-  }
-}
-
-void Connection::await_input() { await(POLLIN); }
-
-void Connection::expect_input() {
-  const Clock::time_point now = Clock::now();
-  if (gives_up_at_ && now > *gives_up_at_) fail();
-  if (gives_up_at_ || login_.timeout == 0s) return;
-  if (!silent_since_) {
-    silent_since_ = now;
-    probed_ = false;
-  }
-  const Clock::duration silence = now - *silent_since_;
-  if (silence < login_.timeout / 2) return;
-  if (is_ready(POLLIN, 0) || (may_take_long_ && !std::exchange(probed_, true) && is_at_work())) {
-    silent_since_.reset();
-  } else if (silence >= login_.timeout) {
+LibpqLink::Rules Connection::link_rules() {
+  const auto on_wait = [this] {
+    if (use_ != Use::CleanUp) store().check_interrupts();
+    if (gives_up_at_ && link_.silence() > 0s && Clock::now() > *gives_up_at_) link_.fail();
+  };
+  const auto on_loss = [this](const char* cause) {
+    throw SourceError(
+        sqlstate::kConnectionFailure,
+        fmt::format("lost the connection to the source of server \"{}\"", login_.server),
+        "Try again once the source is back.", clean(cause));
+  };
+  const auto on_timeout = [this] {
     throw SourceError(
         sqlstate::kConnectionFailure,
         fmt::format("the source of server \"{}\" has not answered for {:g} s", login_.server,
                     static_cast<double>(login_.timeout.count()) / 1000),
         "Check the source and the network. The limit is the target's wal_receiver_timeout.");
-  }
+  };
+  return {is_brief(use_) ? 0ms : login_.timeout, on_wait,
+          [this] { return may_take_long_ && is_at_work(); }, on_loss, on_timeout};
+}
+
+int Connection::version() const { return PQserverVersion(link_.get()); }
+
+int Connection::source_pid() const { return PQbackendPID(link_.get()); }
+
+bool Connection::is_in_transaction() const {
+  return PQtransactionStatus(link_.get()) != PQTRANS_IDLE;
 }
 
 // A session that waits for its client has sent what we never got, or has not got what we sent.
@@ -162,32 +137,23 @@ bool Connection::is_at_work() const {
   }
 }
 
-void Connection::flush() {
-  for (int left = 0; (left = PQflush(connection_.get())) != 0;) {
-    if (left < 0) fail();
-    await(POLLIN | POLLOUT);
-    if (PQconsumeInput(connection_.get()) == 0) fail();
-  }
-}
-
 // Returns at the end of the results, or where a copy begins.
 std::vector<Record> Connection::results() {
   std::vector<Record> records;
   std::optional<SourceError> error;
   for (;;) {
-    while (PQisBusy(connection_.get()) != 0) {
-      await_input();
-      if (PQconsumeInput(connection_.get()) != 0) continue;
-      if (error) throw SourceError(*error);
-      fail();
+    LibpqResult result(nullptr, PQclear);
+    try {
+      result = link_.next_result();
+    } catch (const SourceError&) {
+      // The source's last words say more than the loss that follows them.
+      if (!error) throw;
     }
-    const Result result(PQgetResult(connection_.get()), PQclear);
-    silent_since_.reset();
     if (result == nullptr) break;
     const ExecStatusType status = PQresultStatus(result.get());
     copying_ = status == PGRES_COPY_OUT || status == PGRES_COPY_BOTH;
     if (copying_) break;
-    if (status == PGRES_COPY_IN) fail();  // the sender has ended its half of the stream
+    if (status == PGRES_COPY_IN) link_.fail();  // the sender has ended its half of the stream
     if (status == PGRES_FATAL_ERROR && !error) error = error_of(result.get(), login_.server);
     records = records_of(result.get());
   }
@@ -197,14 +163,14 @@ std::vector<Record> Connection::results() {
 
 void Connection::send(const std::string& sql) {
   if (std::exchange(asking_, false)) answer_ = results().at(0);
-  if (PQsendQuery(connection_.get(), sql.c_str()) == 0) fail();
+  if (PQsendQuery(link_.get(), sql.c_str()) == 0) link_.fail();
   may_take_long_ = true;
-  flush();
+  link_.flush();
 }
 
 bool Connection::has_results() {
-  if (PQconsumeInput(connection_.get()) == 0) fail();
-  if (PQisBusy(connection_.get()) == 0) return true;
+  link_.consume_input();
+  if (PQisBusy(link_.get()) == 0) return true;
   expect_input();
   return false;
 }
@@ -248,15 +214,15 @@ void Connection::await_copy() {
 std::optional<std::string_view> Connection::poll_copy() {
   message_.reset();
   char* bytes = nullptr;
-  int size = PQgetCopyData(connection_.get(), &bytes, 1);
+  int size = PQgetCopyData(link_.get(), &bytes, 1);
   if (size == 0) {
-    if (PQconsumeInput(connection_.get()) == 0) fail();
-    size = PQgetCopyData(connection_.get(), &bytes, 1);
+    link_.consume_input();
+    size = PQgetCopyData(link_.get(), &bytes, 1);
   }
   message_.reset(bytes);
-  if (size != 0) silent_since_.reset();
+  if (size != 0) link_.end_silence();
   if (size > 0) return std::string_view(bytes, static_cast<size_t>(size));
-  if (size < -1) fail();
+  if (size < -1) link_.fail();
   if (size == -1) {
     copying_ = false;
     results();
@@ -273,10 +239,10 @@ std::optional<std::string_view> Connection::read_copy() {
 }
 
 void Connection::write_copy(std::string_view message) {
-  if (PQputCopyData(connection_.get(), message.data(), static_cast<int>(message.size())) != 1) {
-    fail();
+  if (PQputCopyData(link_.get(), message.data(), static_cast<int>(message.size())) != 1) {
+    link_.fail();
   }
-  flush();
+  link_.flush();
 }
 
 void poll_until(const Connection& source, std::string_view awaited,

@@ -36,6 +36,8 @@ class Connection {
   };
 
   Connection(const Login& login, Use use);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
 
   // Leads to the very host and address that this connection has reached.
   const Login& login() const { return login_; }
@@ -77,28 +79,24 @@ class Connection {
   void write_copy(std::string_view message);
 
   // Returns when there may be more to read, and at least ten times a second.
-  void await_input();
+  void await_input() { link_.await_input(); }
   // For a caller that waits on descriptor() instead: starts the clock unless it is running, and
   // throws once the source has been silent for too long.
-  void expect_input();
-  int descriptor() const;
+  void expect_input() { link_.expect_input(); }
+  int descriptor() const { return link_.descriptor(); }
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  bool is_ready(short events, int milliseconds) const;
-  void await(short events);
+  LibpqConnection connect();
+  LibpqLink::Rules link_rules();
   bool is_at_work() const;
-  void flush();
-  [[noreturn]] void fail() const;
 
   Login login_;
   Use use_;
   std::optional<Clock::time_point> gives_up_at_;
-  LibpqConnection connection_;
+  LibpqLink link_;
   std::unique_ptr<char, void (*)(void*)> message_;
-  std::optional<Clock::time_point> silent_since_;
-  bool probed_ = false;  // during this silence
   bool may_take_long_ = false;
   bool copying_ = false;
   bool asking_ = false;

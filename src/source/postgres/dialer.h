@@ -1,15 +1,11 @@
 #pragma once
 
 #include <chrono>
-#include <memory>
 
+#include "base/libpq_link.h"
 #include "source/postgres/login.h"
 
-struct pg_conn;
-
 namespace pgsink::postgres {
-
-using LibpqConnection = std::unique_ptr<pg_conn, void (*)(pg_conn*)>;
 
 struct DialOptions {
   bool for_replication = false;
