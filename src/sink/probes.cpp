@@ -38,11 +38,12 @@ constexpr const char* kIndexes = R"(
          ARRAY(SELECT unnest(indkey) UNION SELECT refobjsubid::int2 FROM pg_depend
                WHERE (classid, objid, refobjid) = ('pg_class'::regclass, indexrelid, indrelid))
            <@ (0::int2 || $2::int2[])
-  FROM pg_index, LATERAL (
+  FROM pg_index, LATERAL (SELECT to_jsonb(pg_index) @> '{"indnullsnotdistinct": true}') since_15 (nulls_collide),
+  LATERAL (
     SELECT string_agg(format('(%s)%s AS v%s', pg_get_indexdef(indexrelid, n, false),
                              ' COLLATE ' || nullif(indcollation[n - 1], 0)::regcollation, n), ', '),
            string_agg(format('(held.v%1$s OPERATOR(%2$s.%3$s) wanted.v%1$s%4$s)', n,
-                             oprnamespace::regnamespace, oprname, CASE WHEN indnullsnotdistinct THEN
+                             oprnamespace::regnamespace, oprname, CASE WHEN nulls_collide THEN
                                format(' OR held.v%1$s IS NULL AND wanted.v%1$s IS NULL', n) END), ' AND ')
     FROM generate_series(1, indnkeyatts) n, LATERAL (
       SELECT oprnamespace, oprname FROM pg_operator WHERE oid = CASE WHEN indisexclusion
