@@ -32,7 +32,7 @@ install() {
 install g++ pkg-config libsqlite3-dev libsimdjson-dev libfmt-dev libyaml-cpp-dev liblz4-dev \
   libxxhash-dev libcurl4-openssl-dev libpq-dev libcli11-dev libcpp-httplib-dev libgmock-dev \
   postgresql-common sqlite3 acl openssl python3-pytest python3-pytest-xdist python3-psycopg \
-  python3-psutil python3-yaml python3-django python3-psycopg2 "$@"
+  python3-psutil python3-yaml python3-django python3-psycopg2 pgbouncer "$@"
 
 # Any other PostgreSQL than Debian's brings its own server and headers.
 if [ "${PG_CONFIG:-pg_config}" = pg_config ]; then

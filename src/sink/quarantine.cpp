@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 
 #include "base/hash.h"
 #include "rows/key.h"
@@ -14,6 +15,7 @@ namespace pgsink {
 namespace {
 
 constexpr size_t kRowsWorthKnowingKeys = 100;
+constexpr size_t kKeysWorthAskingAhead = 200;
 constexpr size_t kMostKnownKeys = 10'000;
 constexpr size_t kEntriesAtOnce = 5000;
 
@@ -101,6 +103,19 @@ Query Quarantine::query(const std::string& sql) const {
   return target_.query(target_.quarantine, sql, table_);
 }
 
+void Quarantine::ask_for_keys(size_t limit) {
+  const auto keys = std::make_shared<std::unordered_set<uint64_t>>();
+  query(fmt::format("SELECT row_key FROM {{table}} WHERE {} LIMIT $3", kOurs))
+      .integer(limit)
+      .send([keys](RowView row) { keys->insert(hash_bytes(row.bytes(0))); },
+            [this, keys, limit](uint64_t count) {
+              had_entries_ = had_entries_.value_or(count > 0);
+              if (count < limit) keys_ = std::move(*keys);
+            });
+}
+
+void Quarantine::expect_questions() { ask_for_keys(kKeysWorthAskingAhead); }
+
 bool Quarantine::had_entries() {
   if (!had_entries_) {
     had_entries_ = query(fmt::format("SELECT FROM {{table}} WHERE {} LIMIT 1", kOurs)).finds_row();
@@ -110,12 +125,8 @@ bool Quarantine::had_entries() {
 
 void Quarantine::learn_keys() {
   if (std::exchange(has_asked_for_keys_, true)) return;
-  std::unordered_set<uint64_t> keys;
-  const uint64_t count =
-      query(fmt::format("SELECT row_key FROM {{table}} WHERE {} LIMIT $3", kOurs))
-          .integer(kMostKnownKeys)
-          .run([&](RowView row) { keys.insert(hash_bytes(row.bytes(0))); });
-  if (count < kMostKnownKeys) keys_ = std::move(keys);
+  ask_for_keys(kMostKnownKeys);
+  store().await_sent();
 }
 
 std::vector<std::optional<StoredEntry>> Quarantine::find(std::span<const QuarantineEntry> entries) {
@@ -164,11 +175,11 @@ void Quarantine::replace(int64_t id, const QuarantineEntry& entry, bool is_news)
   EntryRows replacement;
   replacement.add(0, entry);
   target_
-      .query(
-          target_.quarantine,
-          fmt::format("UPDATE {{table}} SET ({}) = (SELECT {} FROM pgsink_rows), quarantined_at ="
-                      " CASE WHEN $2 THEN now() ELSE quarantined_at END WHERE id = $1",
-                      kColumns, kValues))
+      .query(target_.quarantine,
+             fmt::format("UPDATE {{table}} SET ({}) = (SELECT {} FROM pgsink_rows), row_time = "
+                         "NULL, quarantined_at ="
+                         " CASE WHEN $2 THEN now() ELSE quarantined_at END WHERE id = $1",
+                         kColumns, kValues))
       .integer(id)
       .boolean(is_news)
       .rows(replacement.all())

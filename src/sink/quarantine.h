@@ -20,6 +20,8 @@ class Quarantine : public QuarantineLog {
   // The tables that have entries with a reason for a retry.
   static std::set<std::string> tables_with_retries(const Target& target);
 
+  // Asks without waiting for what had_entries() and find() will need, if the entries are few.
+  void expect_questions();
   bool had_entries() override;
   std::vector<std::optional<StoredEntry>> find(std::span<const QuarantineEntry> entries) override;
   void add(std::span<const QuarantineEntry> entries) override;
@@ -41,6 +43,7 @@ class Quarantine : public QuarantineLog {
 
  private:
   Query query(const std::string& sql) const;
+  void ask_for_keys(size_t limit);
   void learn_keys();
   void claim(int64_t id) { claimed_[id / 64] |= uint64_t{1} << (id & 63); }
   bool is_claimed(int64_t id) const;

@@ -9,10 +9,11 @@
 
 namespace pgsink {
 
-bool is_empty(const TargetTable& table) {
-  return !table.query(fmt::format("SELECT FROM {} WHERE", table.relation().name), "LIMIT 1")
-              .finds_row();
+Query first_row_query(const TargetTable& table) {
+  return table.query(fmt::format("SELECT FROM {} WHERE", table.relation().name), "LIMIT 1");
 }
+
+bool is_empty(const TargetTable& table) { return !first_row_query(table).finds_row(); }
 
 int64_t count_unmarked(const TargetTable& table) {
   int64_t count = 0;

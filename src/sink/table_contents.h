@@ -8,6 +8,8 @@
 // Statements about all of an instance's rows in a table, which are the same in every store.
 namespace pgsink {
 
+// Finds one row, unless the table is empty.
+Query first_row_query(const TargetTable& table);
 bool is_empty(const TargetTable& table);
 int64_t count_unmarked(const TargetTable& table);
 // For a table keyed by one integer.

@@ -87,7 +87,7 @@ void write_table_counters(const Target& target, const std::string& table, const 
              table)
       .integer(state.rows_written)
       .instant(state.last_change_at)
-      .run();
+      .send();
 }
 
 void void_positions_except(const Target& target, const std::vector<const TablePlan*>& kept) {

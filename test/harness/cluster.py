@@ -8,6 +8,7 @@ import shutil
 import signal
 import socket
 import subprocess
+from pathlib import Path
 
 import psutil
 import psycopg
@@ -26,9 +27,11 @@ class Cluster:
     It trusts every connection on its Unix socket, whose folder only its own OS user (and root) can
     enter. With `tcp` it also listens on a free port of 127.0.0.1. The superuser is `postgres`.
     `environment` adds variables to the server's. With `primary` it is that cluster's hot standby.
+    `bindir` names the programs of another PostgreSQL, which lacks the extension.
     """
 
-    def __init__(self, settings=None, tcp=False, environment=None, primary=None):
+    def __init__(self, settings=None, tcp=False, environment=None, primary=None, bindir=None):
+        self._bindir = Path(bindir) if bindir else staged_bindir()
         self.folder = shared_folder(owner=SERVER_USER)
         self.data = self.folder / "data"
         self.host = str(self.data)
@@ -165,10 +168,9 @@ class Cluster:
             with self.connect() as admin:
                 admin.execute(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
 
-    @staticmethod
-    def program(name):
+    def program(self, name):
         """The path of psql, pg_dump and the like, in the server's version."""
-        return staged_bindir() / name
+        return self._bindir / name
 
 
 def _clean_environment():

@@ -12,7 +12,7 @@ class Relay:
     """Forwards a free port of 127.0.0.1 to the cluster's socket, until the end of a `with` block.
 
     `delay` is added to each round trip, in seconds. `round_trips` counts the times that the server
-    has begun to answer. `cluster` may be changed, for connections that are made afterwards.
+    has finished an answer. `cluster` may be changed, for connections that are made afterwards.
     """
 
     def __init__(self, cluster, delay=0):
@@ -67,7 +67,6 @@ class Relay:
 
     def _forward(self, client, server):
         answers = collections.deque()
-        is_asked = False
         while not self._closing:
             wait = max(answers[0][0] - time.monotonic(), 0) if answers else 0.05
             for end in select.select([client, server], [], [], wait)[0]:
@@ -76,12 +75,11 @@ class Relay:
                     return None
                 if end is server:
                     answers.append((time.monotonic() + self.delay, data))
-                    self.round_trips += is_asked
+                    self.round_trips += _ends_answer(data)
                 elif self._trap and self._trap[0] in data:
                     return self._spring(server, data)
                 else:
                     server.sendall(data)
-                is_asked = end is client
             while answers and answers[0][0] <= time.monotonic():
                 client.sendall(answers.popleft()[1])
         return None
@@ -90,7 +88,11 @@ class Relay:
         (_, fault, event), self._trap = self._trap, None
         if fault == "cut after":
             server.sendall(data)
-            while not server.recv(1 << 20)[-6:].startswith(b"Z"):  # ReadyForQuery
+            while not _ends_answer(server.recv(1 << 20)):
                 pass
         event.set()
         return fault
+
+
+def _ends_answer(data):
+    return data[-6:-1] == b"Z\0\0\0\5"  # ReadyForQuery

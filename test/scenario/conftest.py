@@ -25,6 +25,15 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("store", ["server", "remote"], indirect=True)
 
 
+def pytest_collection_modifyitems(items):
+    """A property test tries only its first two seeds in the second store."""
+    def is_left_out(item):
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        return parameters.get("store") == "remote" and parameters.get("seed", 0) >= 2
+
+    items[:] = [item for item in items if not is_left_out(item)]
+
+
 @pytest.fixture(autouse=True)
 def store(request, monkeypatch):
     """Who runs a Replica's functions: the server, or with "remote" the command's own engine."""

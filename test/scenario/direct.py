@@ -32,8 +32,11 @@ def call(db, server, function, arguments):
                for name, is_input, is_number in parameters if not is_input}
     columns = columns or {"value": str if function == "reports" else int}
     record = collections.namedtuple("Record", columns)
+    settings = db.value("SELECT string_agg(format('-c %s=%s', name, replace(setting, ' ', '\\ ')),"
+                        " ' ') FROM pg_settings WHERE source = 'session'")
+    dsn = psycopg.conninfo.make_conninfo(db.dsn, options=settings)
     output = subprocess.check_output(
-        [BUILD / "direct_call", db.dsn, server, function, *words], encoding="utf-8")
+        [BUILD / "direct_call", dsn, server, function, *words], encoding="utf-8")
     records = []
     for kind, *fields in map(json.loads, output.split("\n")[:-1]):
         if kind == "row":

@@ -5,6 +5,7 @@ import pytest
 NUMBERS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {})"
 
 
+@pytest.mark.both_stores
 def test_a_parent_and_its_child_can_be_deleted_whatever_their_key(mirror, sqlite, db):
     sqlite.execute("""
         CREATE TABLE days (day DATE PRIMARY KEY); INSERT INTO days VALUES ('2026-01-01');
@@ -34,6 +35,7 @@ def test_keys_that_the_targets_collation_equates_are_not_merged(mirror, sqlite, 
     assert [entry.row_key for entry in mirror.quarantine()] == ["A"]
 
 
+@pytest.mark.both_stores
 def test_a_key_can_change_case_under_a_case_blind_collation(mirror, sqlite, db):
     case_blind_target(db)
     sqlite.execute("CREATE TABLE t (k TEXT COLLATE NOCASE PRIMARY KEY, v TEXT);"
@@ -72,6 +74,7 @@ def test_shifting_a_unique_column_takes_few_tries_a_row(mirror, sqlite, db):
 @pytest.mark.parametrize("type_name, fits, does_not", [
     ("varchar(3)", "ab ", "abc  "), ("numeric(5,2)", "1.5", "1.555"),
     ("timestamptz(0)", "2026-01-01 10:00:00", "2026-01-01 10:00:00.5")])
+@pytest.mark.both_stores
 def test_no_value_is_cut_or_rounded_to_fit(mirror, sqlite, type_name, fits, does_not):
     sqlite.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT)")
     sqlite.execute("INSERT INTO t VALUES (1, ?), (2, ?)", fits, does_not)

@@ -8,6 +8,8 @@ from following import follow, status, workers
 from harness import wait_until
 from replica import Replica
 
+marks_server = pytest.mark.server_store("the command leaves its mark in the state table instead")
+
 SHOP = """
     CREATE TABLE customer (id INTEGER PRIMARY KEY AUTOINCREMENT, email TEXT NOT NULL UNIQUE,
                            name TEXT DEFAULT 'anonymous');
@@ -36,6 +38,7 @@ def definitions(db):
     return [line for line in db.dump().splitlines() if "restrict " not in line]
 
 
+@marks_server
 def test_the_application_can_write_as_it_did(mirror, sqlite, db):
     sqlite.execute(SHOP)
     mirror.sync()
@@ -61,6 +64,7 @@ def test_the_application_can_write_as_it_did(mirror, sqlite, db):
     assert "pgsink" not in db.dump("--schema=copy")
 
 
+@marks_server
 def test_nothing_can_overwrite_the_application_afterwards(mirror, sqlite, db):
     sqlite.execute(SHOP)
     follow(mirror)
@@ -202,6 +206,7 @@ def test_a_constraint_that_the_rows_or_types_break_is_left_with_the_reason(mirro
     assert db.error("INSERT INTO copy.sale (buyer) VALUES (404)").sqlstate == "23503"
 
 
+@marks_server
 def test_any_name_stays_a_name(mirror, sqlite, db):
     odd = "a\"; DROP SCHEMA copy CASCADE; -- {} '"
     name = '"' + odd.replace('"', '""') + '"'
@@ -230,6 +235,7 @@ def test_what_the_config_left_out_is_listed(db, sqlite):
         ("sale", "a table or column is missing")]
 
 
+@marks_server
 def test_the_instance_and_marked_rows_go_and_their_ids_are_not_used_again(db, sqlite):
     sqlite.execute(SHOP + "; INSERT INTO item VALUES (40, 'old', 1)")
     replica = Replica(db, sqlite.path, "copy", kind="sqlite", instance="one",
@@ -245,6 +251,7 @@ def test_the_instance_and_marked_rows_go_and_their_ids_are_not_used_again(db, sq
     assert "pgsink" not in db.dump("--schema=copy")
 
 
+@marks_server
 def test_another_server_of_the_schema_keeps_its_state(mirror, sqlite, db, folder):
     sqlite.execute(SHOP)
     file = type(sqlite)(folder / "other.db")

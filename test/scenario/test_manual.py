@@ -84,7 +84,7 @@ def test_command_line(new_cluster, apiary, folder):
     cluster = new_cluster()
     cluster.connect().psql("CREATE ROLE sink LOGIN; CREATE DATABASE warehouse;")
     db = cluster.connect("warehouse")
-    db.psql(*examples("docs/command-line.md"))
+    db.psql("".join(examples("docs/command-line.md")))
     (session,) = examples("docs/command-line.md", language="sh")
     *steps, service = [line.split()[1:] for line in session.replace(":9847", ":0").splitlines()]
     with contextlib.closing(Command(db.another("sink"), folder)) as cli:
@@ -92,6 +92,18 @@ def test_command_line(new_cluster, apiary, folder):
             cli.run(*step)
         cli.start(*service).wait_for("following")
     assert db.value("SELECT count(*) FROM apiary.step_runs") > 0
+
+
+def test_fleet(new_cluster, apiary, folder):
+    db = new_cluster().connect()
+    *setup, watch = examples("docs/fleet.md")
+    db.psql("".join(setup))
+    for host in "sink", "build_1":
+        with contextlib.closing(Command(db.another(host), folder)) as cli:
+            cli.configure(source={"instance": host})
+            cli.run("sync", "--migrate", "--once")
+    assert db.value("SELECT count(DISTINCT apiary_instance) FROM apiary.step_runs") == 2
+    assert db.rows(watch) == []
 
 
 def test_following_and_reloading(loaded):

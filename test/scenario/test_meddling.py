@@ -19,6 +19,7 @@ def test_a_retyped_state_column_is_an_error(mirror, db):
     assert mirror.error().sqlstate == "42804"
 
 
+@pytest.mark.server_store("over libpq, PostgreSQL casts or refuses each value itself")
 @pytest.mark.parametrize("change", ["v TYPE bigint USING 1", "n TYPE text"])
 @pytest.mark.parametrize("loaded_before", [False, True])
 def test_a_trigger_that_retypes_another_table_fails_the_pass(mirror, sqlite, change, loaded_before):

@@ -121,6 +121,7 @@ class History:
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.both_stores
 def test_any_history_converges(expendable_cluster, folder, seed):
     start = expendable_cluster.log_size()
     version = VERSIONS[seed % len(VERSIONS)]

@@ -33,6 +33,7 @@ def random_change(choices, key, highest):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.both_stores
 def test_bulk_changes_converge(expendable_cluster, sqlite, seed):
     choices = random.Random(seed)
     definition, key = KEYS[seed % 2]

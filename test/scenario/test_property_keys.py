@@ -25,6 +25,7 @@ KEYS = [
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.both_stores
 def test_any_changes_converge(db, sqlite, seed):
     choices = random.Random(seed)
     columns, key, ending = KEYS[seed % len(KEYS)]

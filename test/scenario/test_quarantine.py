@@ -10,6 +10,7 @@ def entries(replica):
 
 
 @pytest.mark.parametrize("first_load", [True, False])
+@pytest.mark.both_stores
 def test_awkward_values_arrive_as_the_manual_says(mirror, sqlite, first_load):
     values = {
         "INTEGER": ["7", "''", "4.0", "4.75", "'n/a'", "x'01'", "-9223372036854775808", "1e19"],
@@ -180,6 +181,7 @@ def test_a_row_that_the_target_rejects_is_tried_again(
     assert replica.converge() == 1
 
 
+@pytest.mark.both_stores
 def test_a_rejected_update_is_tried_again_when_only_other_data_has_changed(mirror, sqlite, db):
     sqlite.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 1)")
     mirror.sync()
@@ -204,6 +206,7 @@ def test_any_other_error_fails_the_pass_and_moves_nothing(loaded, apiary, db, sq
     loaded.check()
 
 
+@pytest.mark.both_stores
 def test_a_lock_timeout_fails_the_pass(loaded, apiary, db):
     apiary.run_task()
     with db.another() as holder:
@@ -215,6 +218,7 @@ def test_a_lock_timeout_fails_the_pass(loaded, apiary, db):
     loaded.check()
 
 
+@pytest.mark.both_stores
 def test_a_value_too_long_for_an_index_is_the_rows_fault(db, sqlite):
     sqlite.execute("CREATE TABLE t (k TEXT PRIMARY KEY, v TEXT); INSERT INTO t VALUES ('a', 'a'),"
                    " (hex(randomblob(3000)), 'long key'), ('b', hex(randomblob(3000)))")

@@ -273,6 +273,7 @@ def test_a_swap_whose_halves_come_in_two_passes(either, sqlite, db):
     assert either.converge() == 2
 
 
+@pytest.mark.both_stores
 def test_a_swap_keeps_the_rows_that_refer_to_it(mirror, sqlite, db):
     fill(mirror, sqlite)
     db.execute("""

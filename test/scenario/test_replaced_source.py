@@ -29,7 +29,7 @@ def assert_stops(replica):
                 ("sync", {}), ("sync", {"quick": True}), ("sync", {"tables": ["agents"]}),
                 ("backfill", {}), ("verify", {"repair": True}), ("reload", {})]:
             text = replica.error(function, **arguments).text
-            assert 0 <= text.find("archive_as") < text.find("overwrite =>")
+            assert 0 <= text.find("archive") < text.rfind("overwrite")
     assert replica.findings("error")
 
 

@@ -21,6 +21,7 @@ def insert_update_delete(replica, sqlite):
     assert replica.verify() == {}
 
 
+@pytest.mark.both_stores
 def test_every_index_is_kept_right(replica, apiary, db):
     replica.migrate()
     db.execute("""
@@ -49,6 +50,7 @@ def test_a_table_made_by_hand_with_a_dropped_column(small, sqlite, db, columns):
     insert_update_delete(small, sqlite)
 
 
+@pytest.mark.both_stores
 def test_narrower_types_take_what_fits(small, sqlite, db):
     db.execute("CREATE DOMAIN short AS text CHECK (length(VALUE) < 6); CREATE SCHEMA copy;"
                " CREATE TABLE copy.t (id integer PRIMARY KEY, a short, n smallint)")
@@ -58,6 +60,7 @@ def test_narrower_types_take_what_fits(small, sqlite, db):
     assert small.sync() == 0
 
 
+@pytest.mark.both_stores
 def test_extra_columns_get_defaults_and_keep_their_values(small, sqlite, db):
     small.migrate()
     db.execute("ALTER TABLE copy.t ADD note text NOT NULL DEFAULT 'new', ADD serial serial,"
@@ -70,6 +73,7 @@ def test_extra_columns_get_defaults_and_keep_their_values(small, sqlite, db):
         ("mine", "uno!", True), ("new", "two!", True)]
 
 
+@pytest.mark.both_stores
 def test_triggers_fire_once_for_each_change(small, sqlite, db):
     small.migrate()
     db.execute("CREATE TABLE audit (operation text)")
@@ -88,6 +92,7 @@ def test_a_trigger_that_calls_a_pass_does_no_harm(small, db):
     small.converge()
 
 
+@pytest.mark.both_stores
 def test_forced_row_level_security_is_honoured(small, db, new_role):
     owner = new_role()
     db.execute(f"ALTER SERVER copy OWNER TO {owner}; CREATE SCHEMA copy AUTHORIZATION {owner}")
@@ -99,6 +104,7 @@ def test_forced_row_level_security_is_honoured(small, db, new_role):
     small.converge()
 
 
+@pytest.mark.both_stores
 def test_a_table_partitioned_by_instance(replica, apiary, db):
     replica.migrate()
     for table in ("task_logs", "step_runs"):
@@ -123,6 +129,7 @@ def test_a_unique_value_can_move_between_rows(small, sqlite, db):
     small.converge()
 
 
+@pytest.mark.both_stores
 def test_a_database_that_is_not_utf8(cluster, sqlite):
     sqlite.execute("CREATE TABLE t (id TEXT PRIMARY KEY, \"é\" TEXT, j JSON); INSERT INTO t VALUES"
                    " ('clé', 'café', '{\"é\": \"\\u00e9\"}'), ('text', '🐝', NULL),"
@@ -137,6 +144,7 @@ def test_a_database_that_is_not_utf8(cluster, sqlite):
         assert replica.sync() == 1
 
 
+@pytest.mark.both_stores
 def test_session_settings_change_nothing(replica, apiary, db):
     odd = db.another()
     odd.execute("SET DateStyle = 'German, DMY'; SET extra_float_digits = -5; SET search_path = '';"

@@ -69,13 +69,16 @@ PassResult FilePass::run(bool only_changed, std::string& position) {
     find_written_pages(selected);
     const TablePlans changed = tables_with_work(selected, to_retry);
     open_tables(changed, true);
+    expect_changes();
     // While the WAL has no gap, it is the same file.
     check_descent(with_gap_.empty() ? changed : select_tables(file_.plan(), {}));
   } else {
     open_tables(selected, false);
+    store().await_sent();
     protect_long_read();
     if (!request_.dry_run) check_descent(select_tables(file_.plan(), {}));
     find_written_pages(selected);
+    expect_changes();
   }
   run_tables();
 
@@ -134,6 +137,14 @@ void FilePass::open_tables(const TablePlans& tables, bool plan_is_old) {
                               state != memory_.states.end() ? state->second : TableState(),
                               file_.trees().of(table.source), memory_.map, records_);
   }
+}
+
+void FilePass::expect_changes() {
+  if (!store().session().is_remote) return;
+  for (TablePass& pass : passes_) {
+    pass.expect_changes(marks_, marks_are_complete_ || !with_gap_.contains(pass.plan().name));
+  }
+  store().await_sent();
 }
 
 // An unprotected sweep of many rows would be sure to lose against a busy owner.

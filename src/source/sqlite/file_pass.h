@@ -31,6 +31,7 @@ class FilePass {
  private:
   void open_tables(const TablePlans& tables, bool plan_is_old);
   std::vector<std::optional<Relation>> prepare_target(const TablePlans& tables, bool plan_is_old);
+  void expect_changes();
   void protect_long_read();
   void check_descent(const TablePlans& tables);
   void find_written_pages(TablePlans tables);

@@ -77,6 +77,29 @@ void TableCopier::copy(const Selection& selection, FirstLoad* load, const Observ
               summary_.met_odd_key || read.met_odd_key};
 }
 
+void TableCopier::expect_rows(std::vector<Locator> rows, std::optional<int64_t> first_new) {
+  const auto needs_adapting = [&](size_t column) { return table_.type(column).needs_adapting(); };
+  if (std::ranges::any_of(plan_.key, needs_adapting)) return;
+  const auto expect = [&](const Batch& batch) {
+    std::vector<uint32_t> picks;
+    for (uint32_t row = 0; row < batch.facts.size(); ++row) {
+      if (!batch.facts[row].key_refused) picks.push_back(row);
+    }
+    rows_->expect_look_up(batch.rows, picks);
+  };
+  if (!rows.empty() && rows.size() <= kManyNewRows) {
+    read_rows(context_.snapshot, shape_, {.locators = std::move(rows)}, expect);
+  }
+  if (first_new && most_rows_from(*first_new) <= kManyNewRows) {
+    read_rows(context_.snapshot, shape_, {.range = {first_new}}, expect);
+  }
+}
+
+uint64_t TableCopier::most_rows_from(int64_t first) const {
+  const int64_t last = last_row(context_.snapshot, plan_).value_or(RowPosition{first}).rowid;
+  return static_cast<uint64_t>(last) - static_cast<uint64_t>(first) + 1;
+}
+
 void TableCopier::copy_rows(std::vector<Locator> rows, const Observer& observer) {
   copy({.locators = std::move(rows), .odd_keys_read = &odd_keys_read_}, nullptr, observer);
 }
@@ -95,8 +118,7 @@ void TableCopier::copy_new_rows(int64_t first, Finder& finder, Finder::Deadline 
   Selection selection = scan_from(first, &finder, deadline);
   selection.likely_new = true;
   selection.odd_keys_read = &odd_keys_read_;
-  const int64_t last = last_row(context_.snapshot, plan_).value_or(RowPosition{first}).rowid;
-  const uint64_t at_most = static_cast<uint64_t>(last) - static_cast<uint64_t>(first) + 1;
+  const uint64_t at_most = most_rows_from(first);
   const bool are_many = at_most > kManyNewRows;
   if (are_many && is_keyed_by_rowid()) {
     selection.absent_above = highest_key(table_);

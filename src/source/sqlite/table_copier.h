@@ -40,6 +40,8 @@ class TableCopier {
   // What all reads since the last sweep began have met.
   const ReadSummary& summary() const { return summary_; }
 
+  // Sends the look-ups that copy_rows() and copy_new_rows() would wait for, if they are few.
+  void expect_rows(std::vector<Locator> rows, std::optional<int64_t> first_new);
   void copy_rows(std::vector<Locator> rows, const Observer& observer);
   // Copies the rows from `first` on, which the target most likely lacks.
   void copy_new_rows(int64_t first, Finder& finder, Finder::Deadline deadline,
@@ -52,6 +54,7 @@ class TableCopier {
   RetryTable for_retries(const std::function<void(const std::vector<Locator>&)>& before_read);
 
  private:
+  uint64_t most_rows_from(int64_t first) const;
   Selection scan_from(std::optional<int64_t> first, Finder* finder,
                       Finder::Deadline deadline) const;
   void copy(const Selection& selection, FirstLoad* load, const Observer& observer);

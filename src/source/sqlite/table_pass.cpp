@@ -1,6 +1,7 @@
 #include "source/sqlite/table_pass.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "plan/plan_lookup.h"
 #include "sink/constraints.h"
@@ -15,6 +16,28 @@ int64_t fingerprint_of(const TargetTable& table, const Target& target) {
   return table.fingerprint() ^
          static_cast<int64_t>(target.digests->storage + target.quarantine->storage);
 }
+
+constexpr size_t kChunksOfASmallChange = 32;
+
+class ReadOnlyRecords : public RecordStore {
+ public:
+  explicit ReadOnlyRecords(RecordStore& stored) : stored_(stored) {}
+
+  Records read(const Series& series, int64_t first, int64_t last, int64_t limit) override {
+    return stored_.read(series, first, last, limit);
+  }
+  Records read_last(const Series& series, int64_t first, int64_t last) override {
+    return stored_.read_last(series, first, last);
+  }
+  bool read_all(size_t most_bytes, const Receiver& receiver) override {
+    return stored_.read_all(most_bytes, receiver);
+  }
+  void write(const Series& /*series*/, const Records& /*records*/) override {}
+  void clear(const std::string& /*table*/) override {}
+
+ private:
+  RecordStore& stored_;
+};
 
 void add_replicated(std::vector<size_t>& columns, const TablePlan& plan,
                     const std::vector<std::string>& names) {
@@ -39,12 +62,34 @@ TablePass::TablePass(const PassContext& context, const TablePlan& plan, Relation
   must_sweep_ = context.request.depth == Depth::Sweep || mapped == nullptr ||
                 trees_.trees.empty() || mapped->definition != trees_.definition ||
                 mapped->trees.size() != trees_.trees.size() ||
-                state_.fingerprint != fingerprint_of(table(), context.target) || !is_still_loaded();
+                state_.fingerprint != fingerprint_of(table(), context.target);
+  // A DELETE of everything, or a crash under an unlogged table, leaves the fingerprint as it was.
+  // It shows only until the next row is written.
+  if (!must_sweep_ && state_.holds_rows) {
+    first_row_query(table()).send([](RowView) {},
+                                  [this](uint64_t rows) { must_sweep_ = rows == 0; });
+  }
 }
 
-// A DELETE of everything, or a crash under an unlogged table, leaves the fingerprint as it was. It
-// shows only until the next row is written.
-bool TablePass::is_still_loaded() const { return !state_.holds_rows || !is_empty(table()); }
+// A finder of its own, whose work is thrown away, tells which rows the real one will name.
+void TablePass::expect_changes(const std::map<TreeId, Marks>& marks, bool marks_are_complete) {
+  if (must_sweep_ || !tracks_rows()) return;
+  MappedTree tree = map_.find(plan().name)->trees[0];
+  const auto marked = marks.find(tree.address.id);
+  if (marked == marks.end() || marked->second.written.chunks().size() > kChunksOfASmallChange)
+    return;
+  copier_.quarantine().expect_questions();
+  ReadOnlyRecords records(records_);
+  const std::unique_ptr<Finder> finder =
+      page_finder(context_.snapshot.pages(), records,
+                  {tree, trees_.trees[0].root, key_fields(context_.snapshot, plan()),
+                   marked->second, marks_are_complete});
+  // Deleted rows may come by themselves, ahead of the others.
+  std::vector<Locator> rows = finder->next_rows();
+  std::ranges::move(finder->next_rows(), std::back_inserter(rows));
+  convert_keys_to_utf8(context_.snapshot, rows);
+  copier_.expect_rows(std::move(rows), finder->first_new_rowid());
+}
 
 void TablePass::guard_archive(Descent descent, const Lineage& lineage) {
   const std::optional<int64_t> old_sequence = std::exchange(state_.sequence, lineage.sequence);
@@ -229,10 +274,11 @@ void TablePass::store_state() {
   state_.rows_written += done.written;
   state_.rows_quarantined += done.quarantined;
   if (done.written > 0) state_.last_change_at = copier_.now();
-  if (must_sweep_ ||
-      (done.written > 0 && (!state_.holds_rows || plan().deletes == Deletes::Mirror))) {
-    state_.holds_rows = !is_empty(table());
-  }
+  // Asking costs a round trip. To believe in rows that are not there costs only a sweep.
+  const bool may_be_emptied = plan().deletes == Deletes::Mirror && done.extra > 0 &&
+                              (!plan().filters.empty() || !state_.last_rowid);
+  state_.holds_rows =
+      must_sweep_ || may_be_emptied ? !is_empty(table()) : state_.holds_rows || done.written > 0;
   if (state_ != stored_state_) write_table_state(context_.target, plan(), state_);
 }
 

@@ -23,6 +23,7 @@ struct TableSearch {
 // table, and then stores the table's state.
 class TablePass {
  public:
+  // It asks the target a question, so Store::await_sent() must come before must_sweep().
   TablePass(const PassContext& context, const TablePlan& plan, Relation relation, TableState state,
             TableTrees trees, PageMap& map, RecordStore& records);
 
@@ -33,6 +34,9 @@ class TablePass {
   // Whether the page map says nothing true of the target table, so that every row is compared.
   bool must_sweep() const { return must_sweep_; }
 
+  // Asks a remote target now for what run() will need of it, so that all tables of a small pass
+  // share one round trip. Store::await_sent() must follow.
+  void expect_changes(const std::map<TreeId, Marks>& marks, bool marks_are_complete);
   // Guards the archive as far as the descent of the source calls for. Precedes run().
   void guard_archive(Descent descent, const Lineage& lineage);
   // A large load may end at the deadline, and leaves state().loading set.
@@ -44,7 +48,6 @@ class TablePass {
   void store_state();
 
  private:
-  bool is_still_loaded() const;
   std::unique_ptr<Finder> finder_of(size_t tree, const TableSearch& search);
   bool tracks_rows() const;
   bool copy_changes(const TableSearch& search, Finder::Deadline deadline);

@@ -168,7 +168,7 @@ void Session::transaction(const Body& body) {
 void Session::commit() {
   // Whoever waits for a result may yet object to it.
   if (pipeline_->expects_results()) pipeline_->flush();
-  pipeline_->add({.sql = "COMMIT", .on_result = [](pg_result* result) {
+  pipeline_->add({.sql = "COMMIT", .keep_plan = false, .on_result = [](pg_result* result) {
                     if (std::string_view(PQcmdStatus(result)) == "COMMIT") return;
                     throw StoreError(sqlstate::kInternal, "the transaction was rolled back");
                   }});
