@@ -47,16 +47,14 @@ class Loads:
         with self._checked() as db, timer.watch(db.pid):
             db.execute(SYNC)
 
-    def through_command_line(self, timer):
+    def through_command_line(self, timer, *flags):
         with self._checked() as db:
             db.execute("DROP SERVER apiary")
-            config = self._folder / "pgsink.yaml"
-            config.write_text(json.dumps({
-                "source": {"dsn": str(self.path), "instance": "apiary"},
-                "target": {"dsn": db.dsn}}))
-            with timer:
-                subprocess.run([BUILD / "pgsink", "backfill", "--migrate", "-c", config],
-                               check=True, stdout=subprocess.DEVNULL)
+            backfill = command_line(self._folder, self.path, db.dsn)("backfill")
+            with timer, subprocess.Popen([*backfill, "--migrate", *flags],
+                                         stdout=subprocess.DEVNULL) as process:
+                timer.watch(process.pid)
+            assert process.returncode == 0
 
     def through_follower(self, timer):
         with self._checked() as db:
@@ -93,6 +91,14 @@ class Loads:
     def go_method(self, timer):
         with self._checked(rows_only=True) as db:
             GoMethod(db, self.path, self.layout).run_pass(timer)
+
+
+def command_line(folder, path, dsn, **sync):
+    """Writes a pgsink.yaml. Returns a function that gives the words which start a command on it."""
+    config = folder / "pgsink.yaml"
+    config.write_text(json.dumps({
+        "source": {"dsn": str(path), "instance": "apiary"}, "target": {"dsn": dsn}, "sync": sync}))
+    return lambda command: [BUILD / "pgsink", command, "-c", config]
 
 
 def follow_until_current(db, timer=None):
