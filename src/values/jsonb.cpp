@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "values/number.h"
+#include "values/stored_numeric.h"
 #include "values/text.h"
 
 // The layout is that of PostgreSQL's utils/jsonb.h: a container is a count, an entry for each
@@ -25,11 +26,17 @@ constexpr uint32_t kArrayFlag = 0x40000000;
 uint32_t entry_type(Kind kind) { return static_cast<uint32_t>(std::min(kind, Kind::Array)) << 28; }
 
 void print_string(std::string_view string, std::string& text) {
+  const auto needs_escape = [](char c) {
+    return c == '"' || c == '\\' || static_cast<uint8_t>(c) < ' ';
+  };
   text += '"';
-  for (const char c : string) {
-    const size_t escape = std::string_view("\b\f\n\r\t").find(c);
+  for (const char* start = string.begin();; ++start) {
+    const char* special = std::find_if(start, string.end(), needs_escape);
+    text.append(start, special);
+    if ((start = special) == string.end()) break;
+    const size_t escape = std::string_view("\b\f\n\r\t").find(*special);
     if (escape == std::string_view::npos) {
-      append_json_character(text, c);
+      append_json_character(text, *special);
     } else {
       text += {'\\', "bfnrt"[escape]};
     }
@@ -158,31 +165,48 @@ JsonbValue::JsonbValue(Kind kind, std::string_view bytes) : kind_(kind), bytes_(
   if (kind == Kind::Array && (word_at(bytes_, 0) & kObjectFlag) != 0) kind_ = Kind::Object;
 }
 
+// Steps through a container's keys, if it has any, and then through its values.
+class JsonbValue::Children {
+ public:
+  explicit Children(const JsonbValue& container)
+      : bytes_(container.bytes_),
+        content_(kWord * (1 + container.count() * (container.kind_ == Kind::Object ? 2 : 1))),
+        end_(content_) {}
+
+  Children& skip(size_t count) {
+    for (; count > 0; --count) {
+      entry_ = word_at(bytes_, ++passed_);
+      end_ = (entry_ & kMaxBytes) + ((entry_ & kHasOffset) != 0 ? content_ : end_);
+    }
+    return *this;
+  }
+
+  JsonbValue next() {
+    const size_t start = end_;
+    skip(1);
+    return {static_cast<Kind>((entry_ & ~kHasOffset) >> 28), bytes_.substr(start, end_ - start)};
+  }
+
+ private:
+  std::string_view bytes_;
+  size_t content_;
+  size_t end_;
+  size_t passed_ = 0;
+  uint32_t entry_ = 0;
+};
+
 JsonbValue JsonbValue::root(Datum jsonb) {
   const JsonbValue container(Kind::Array, varlena_payload(jsonb));
-  return (word_at(container.bytes_, 0) & kScalarFlag) != 0 ? container.child(0) : container;
+  return (word_at(container.bytes_, 0) & kScalarFlag) != 0 ? Children(container).next() : container;
 }
 
 size_t JsonbValue::count() const { return word_at(bytes_, 0) & kMaxBytes; }
 
-JsonbValue JsonbValue::child(size_t index) const {
-  const auto end_of = [this](size_t children) {
-    size_t offset = 0;
-    for (uint32_t entry = 0; children > 0 && (entry & kHasOffset) == 0; --children) {
-      entry = word_at(bytes_, children);
-      offset += entry & kMaxBytes;
-    }
-    return offset;
-  };
-  const size_t content = kWord * (1 + count() * (kind_ == Kind::Object ? 2 : 1));
-  const size_t start = end_of(index);
-  return {static_cast<Kind>((word_at(bytes_, 1 + index) & ~kHasOffset) >> 28),
-          bytes_.substr(content + start, end_of(index + 1) - start)};
-}
-
 std::optional<JsonbValue> JsonbValue::member(std::string_view key) const {
-  for (size_t i = 0; kind_ == Kind::Object && i < count(); ++i) {
-    if (child(i).bytes_ == key) return child(count() + i);
+  if (kind_ != Kind::Object) return std::nullopt;
+  Children children(*this);
+  for (size_t i = 0; i < count(); ++i) {
+    if (children.next().bytes_ == key) return children.skip(count() - 1).next();
   }
   return std::nullopt;
 }
@@ -191,24 +215,26 @@ std::optional<JsonbValue> JsonbValue::element(int64_t index) const {
   if (kind_ == Kind::Object) return std::nullopt;
   const int64_t size = kind_ == Kind::Array ? static_cast<int64_t>(count()) : 1;
   if (index < -size || index >= size) return std::nullopt;
-  return kind_ == Kind::Array ? child(static_cast<size_t>(index < 0 ? index + size : index))
-                              : *this;
+  if (kind_ != Kind::Array) return *this;
+  return Children(*this).skip(static_cast<size_t>(index < 0 ? index + size : index)).next();
 }
 
 void JsonbValue::print(std::string& text) const {
   if (kind_ == Kind::String) {
     print_string(bytes_, text);
   } else if (kind_ == Kind::Number) {
-    text += numeric_text(pointer_datum(bytes_.data()));
+    StoredNumeric::read(bytes_.substr(kVarlenaHeader)).print(text);
   } else if (kind_ != Kind::Array && kind_ != Kind::Object) {
     text += kind_ == Kind::Null ? "null" : kind_ == Kind::True ? "true" : "false";
   } else {
     const bool is_object = kind_ == Kind::Object;
+    Children keys(*this);
+    Children values = Children(*this).skip(is_object ? count() : 0);
     text += is_object ? '{' : '[';
     for (size_t i = 0; i < count(); ++i) {
       if (i > 0) text += ", ";
-      child(i).print(text);
-      if (is_object) child(count() + i).print(text += ": ");
+      if (is_object) keys.next().print(text);
+      values.next().print(is_object ? text += ": " : text);
     }
     text += is_object ? '}' : ']';
   }

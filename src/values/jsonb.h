@@ -31,10 +31,11 @@ class JsonbValue {
   void print(std::string& text) const;
 
  private:
+  class Children;
+
   JsonbValue(JsonNode::Kind kind, std::string_view bytes);
 
   size_t count() const;
-  JsonbValue child(size_t index) const;
 
   JsonNode::Kind kind_;
   std::string_view bytes_;

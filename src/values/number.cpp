@@ -151,26 +151,4 @@ std::optional<Datum> numeric_datum(std::string_view text, Arena& arena) {
   return varlena_datum({header, sizeof header}, arena);
 }
 
-std::string numeric_text(Datum numeric) {
-  const std::string_view bytes = varlena_payload(numeric);
-  const auto word = [bytes](int64_t index) {
-    uint16_t value = 0;
-    if (index < std::ssize(bytes) / 2) std::memcpy(&value, bytes.data() + 2 * index, sizeof value);
-    return int64_t{value};
-  };
-  const bool is_short = (word(0) & kShort) != 0;
-  const int64_t scale = is_short ? word(0) >> 7 & kShortMaxScale : word(0) & kMaxScale;
-  const int64_t weight = is_short ? (word(0) & 63) - (word(0) & 64) : static_cast<int16_t>(word(1));
-  std::string text;
-  for (int64_t power = std::max<int64_t>(weight * 4 + 3, 0); power >= -scale; --power) {
-    constexpr int64_t kPlaces[] = {1, 10, 100, 1000};
-    const int64_t group = weight - weight_of(power);
-    const int64_t digit =
-        group < 0 ? 0 : word(group + (is_short ? 1 : 2)) / kPlaces[power & 3] % 10;
-    if (power == -1) text += '.';
-    if (digit != 0 || power <= 0 || !text.empty()) text += static_cast<char>('0' + digit);
-  }
-  return (word(0) & (is_short ? kShortNegative : kLongNegative)) != 0 ? "-" + text : text;
-}
-
 }  // namespace pgsink

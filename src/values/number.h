@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <string_view>
 
 #include "base/arena.h"
@@ -45,8 +44,5 @@ std::optional<double> parse_real(std::string_view text);
 
 // The same spellings as a numeric.
 std::optional<Datum> numeric_datum(std::string_view text, Arena& arena);
-
-// As PostgreSQL prints a finite numeric that Decimal has written.
-std::string numeric_text(Datum numeric);
 
 }  // namespace pgsink

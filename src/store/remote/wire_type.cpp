@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "store/remote/big_endian.h"
-#include "store/remote/jsonb_text.h"
 #include "store/remote/numeric.h"
 #include "values/jsonb.h"
 #include "values/number.h"
@@ -68,9 +67,10 @@ void WireType::append(std::string& out, Datum value) const {
   } else if (form_ == Form::Uuid) {
     out.append(datum_pointer(value), kUuidBytes);
   } else if (form_ == Form::Numeric) {
-    Numeric::from_stored(varlena_payload(value)).append_wire(out);
+    append_wire_numeric(out, StoredNumeric::read(varlena_payload(value)));
   } else {
-    append_jsonb_text(out += kJsonbVersion, value);
+    // The protocol carries jsonb only as text, which the server parses back to these very bytes.
+    JsonbValue::root(value).print(out += kJsonbVersion);
   }
 }
 
@@ -94,7 +94,7 @@ Datum WireType::read(std::string_view bytes, Arena& arena) const {
   if (form_ == Form::Uuid) return varlena_datum(bytes, arena) + kVarlenaHeader;
   if (form_ == Form::Jsonb) return read_jsonb(bytes.substr(1), arena);
   std::string text;
-  Numeric::from_wire(bytes).append_text(text);
+  numeric_from_wire(bytes).print(text);
   return numeric_datum(text, arena).value();
 }
 
