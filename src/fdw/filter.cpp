@@ -91,7 +91,8 @@ bool ColumnFilter::keeps(const RawValue& value) const {
       std::ranges::any_of(conditions, rules_out)) {
     return false;
   }
-  Arena arena;
+  thread_local Arena arena;
+  arena.reset();
   const Converted converted = convert(value, type, arena, time_format);
   if (converted.outcome == Outcome::Refused && !refused_is_null) return true;
   if (converted.is_null) return keeps_null();

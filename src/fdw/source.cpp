@@ -69,7 +69,11 @@ std::shared_ptr<StatementScope> StatementScope::of(Id id) {
 
 // Two servers may name one file by different paths.
 Source& StatementScope::source(const std::string& path) {
-  return sources_.try_emplace(real_path(path), path).first->second;
+  if (const auto found = sources_.find(path); found != sources_.end()) return found->second;
+  for (auto& [other, source] : sources_) {
+    if (real_path(other) == real_path(path)) return source;
+  }
+  return sources_.try_emplace(path, path).first->second;
 }
 
 }  // namespace pgsink::scan

@@ -100,12 +100,15 @@ void add_scan_functions(Snapshot& snapshot) {
   add("pgsink_converted", call_with_filter<false, converted>);
 }
 
+QueryRunner::~QueryRunner() {
+  for (auto& [sql, statement] : prepared_) snapshot_.give_back(sql, std::move(statement));
+}
+
 Statement& QueryRunner::start(const SqlQuery& query) {
   auto found = prepared_.find(query.text());
   if (found == prepared_.end()) {
     if (prepared_.size() == kKeptStatements) prepared_.clear();
-    found =
-        prepared_.emplace(query.text(), std::make_unique<Statement>(snapshot_, query.text())).first;
+    found = prepared_.emplace(query.text(), snapshot_.take_statement(query.text())).first;
   }
   Statement& statement = *found->second;
   statement.reset();

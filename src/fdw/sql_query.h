@@ -50,6 +50,9 @@ void add_scan_functions(Snapshot& snapshot);
 class QueryRunner {
  public:
   explicit QueryRunner(Snapshot& snapshot) : snapshot_(snapshot) {}
+  ~QueryRunner();
+  QueryRunner(const QueryRunner&) = delete;
+  QueryRunner& operator=(const QueryRunner&) = delete;
 
   // Bound, and before its first row. It lasts until the next call.
   Statement& start(const SqlQuery& query);

@@ -47,7 +47,7 @@ TimeFormat recent_time_format(Snapshot& snapshot, const SourceSchema& schema,
   struct Kept {
     TimeFormat format;
     bool has_values = false;
-    std::pair<FileStamp, FileStamp> stamps;
+    std::pair<FileStamp, WalPosition> stamps;
     Clock::time_point expires;
   };
   static std::map<std::string, Kept> kept;
@@ -55,7 +55,8 @@ TimeFormat recent_time_format(Snapshot& snapshot, const SourceSchema& schema,
   std::erase_if(kept, [now](const auto& entry) { return entry.second.expires < now; });
   const std::string key =
       fmt::format("{1}{0}{2}{0}{3}", '\0', snapshot.path(), column.table->name, column.name);
-  const std::pair stamps(FileStamp::of(snapshot.path()), FileStamp::of(snapshot.path() + "-wal"));
+  const FilePosition& position = snapshot.image().position();
+  const std::pair stamps(position.database, position.wal);
   const auto found = kept.find(key);
   if (found != kept.end() && (found->second.has_values || found->second.stamps == stamps)) {
     return found->second.format;

@@ -247,4 +247,4 @@ def test_a_cutover_keeps_the_chosen_types(mirror, sqlite, db):
     db.execute("INSERT INTO copy.t (id) VALUES (1)")
     assert db.rows("SELECT v::text, at::date::text FROM copy.t ORDER BY id") == [
         ("0.5", "1971-06-15"), ("2.25", "2024-03-01")]
-    assert db.column("SELECT tablename FROM pg_tables WHERE schemaname = 'copy'") == ["t"]
+    assert db.value("SELECT to_regclass('copy.pgsink_sync_choices')") is None

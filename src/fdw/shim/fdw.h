@@ -165,6 +165,9 @@ ForeignScan* pgsink_make_plan(PlannerInfo* root, RelOptInfo* rel, Oid table, For
                               List* targets, List* clauses, Plan* fallback);
 PlannedScan pgsink_read_plan(ForeignScan* plan);
 
+// The attributes of `rel` that the expressions read.
+List* pgsink_attributes_used(RelOptInfo* rel, List* expressions);
+
 // The position of an attribute among the scan's columns, or -1.
 int pgsink_column_of(List* attributes, int attribute);
 

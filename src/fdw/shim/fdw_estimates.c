@@ -3,6 +3,7 @@
 
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/restrictinfo.h"
 
 // Below this, opening a second connection takes longer than it saves.
 static const double kLargeScanRows = 2000;
@@ -12,8 +13,9 @@ static const double kScannedRowCost = 3;
 static const double kFetchedRowCost = 10;
 static const double kSearchCost = 40;
 
-static PgsinkSurvey survey_table(TableInfo* info) {
-  List* attributes = pgsink_all_attributes(info->table);
+static PgsinkSurvey survey_table(RelOptInfo* rel, TableInfo* info) {
+  List* filters = extract_actual_clauses(rel->baserestrictinfo, false);
+  List* attributes = pgsink_attributes_used(rel, list_concat(filters, rel->reltarget->exprs));
   const PgsinkForeignTable table = pgsink_describe_table(info->table, attributes);
   PgsinkSurvey survey = {.columns = palloc(sizeof(PgsinkColumnSurvey) * table.column_count)};
   PgsinkError error;
@@ -29,11 +31,11 @@ void pgsink_estimate_size(PlannerInfo* root, RelOptInfo* rel, Oid table) {
   TableInfo* info = palloc(sizeof(TableInfo));
   *info = (TableInfo){table, rel->tuples >= 0,
                       palloc0(sizeof(PgsinkColumnSurvey) * (rel->max_attr + 1))};
+  rel->fdw_private = info;
   // The file grows behind ANALYZE's back, so its present size goes first.
-  const PgsinkSurvey survey = survey_table(info);
+  const PgsinkSurvey survey = survey_table(rel, info);
   rel->tuples =
       clamp_row_est(survey.rows_are_guessed && info->analyzed ? rel->tuples : survey.rows);
-  rel->fdw_private = info;
   rel->rows = pgsink_estimate_scan(root, rel, rel->baserestrictinfo).rows;
 }
 

@@ -56,7 +56,7 @@ static SplitClauses split_clauses(PlannerInfo* root, RelOptInfo* rel, List* clau
   return split;
 }
 
-static List* attributes_used(RelOptInfo* rel, List* expressions) {
+List* pgsink_attributes_used(RelOptInfo* rel, List* expressions) {
   Bitmapset* used = NULL;
   pull_varattnos((Node*)expressions, rel->relid, &used);
   List* attributes = NIL;
@@ -88,12 +88,13 @@ ForeignScan* pgsink_make_plan(PlannerInfo* root, RelOptInfo* rel, Oid table, For
   const SplitClauses split = split_clauses(root, base, groups ? base->baserestrictinfo : clauses);
 
   // The columns that the scan returns come first, then those that it only tests or orders by.
-  List* attributes = attributes_used(
+  List* attributes = pgsink_attributes_used(
       base, groups ? outputs : list_concat_copy(base->reltarget->exprs, split.local));
   PgsinkScanPlan plan = choice->plan;
   plan.returned = list_length(attributes);
   plan.local_filters = split.unguarded;
-  attributes = list_concat_unique_int(attributes, attributes_used(base, split.pushed_expressions));
+  attributes =
+      list_concat_unique_int(attributes, pgsink_attributes_used(base, split.pushed_expressions));
   if (plan.order_column > 0) attributes = list_append_unique_int(attributes, plan.order_column);
   plan.order_column = pgsink_column_of(attributes, plan.order_column);
 

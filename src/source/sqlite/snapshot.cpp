@@ -13,6 +13,7 @@ namespace pgsink {
 namespace {
 
 constexpr int kStepsBetweenPolls = 10'000;
+constexpr size_t kKeptStatements = 64;
 
 std::shared_ptr<const FileImage> open_image(const std::string& path, Protection protection) {
   start_sqlite();
@@ -52,6 +53,7 @@ std::unique_ptr<Snapshot> Snapshot::open_with_twin(const std::string& path) {
 }
 
 void Snapshot::connect() {
+  kept_statements_.clear();
   connection_.reset();
   reflected.reset();
   sqlite3* db = nullptr;
@@ -77,15 +79,39 @@ void Snapshot::connect() {
 
 // Returns the version of the schema.
 int64_t Snapshot::begin() {
-  Statement(*this, "BEGIN").step();
-  Statement version(*this, "PRAGMA schema_version");
-  version.step();
-  return version.column(0).integer;
+  run_kept("BEGIN");
+  return run_kept("PRAGMA schema_version");
+}
+
+// Returns the first value of the result, if it has one.
+int64_t Snapshot::run_kept(const std::string& sql) {
+  std::unique_ptr<Statement> statement = take_statement(sql);
+  const int64_t result = statement->step() ? statement->column(0).integer : 0;
+  give_back(sql, std::move(statement));
+  return result;
+}
+
+std::unique_ptr<Statement> Snapshot::take_statement(const std::string& sql) {
+  if (kept_statements_.size() > kKeptStatements) kept_statements_.clear();
+  std::unique_ptr<Statement> kept = std::move(kept_statements_[sql]);
+  return kept != nullptr ? std::move(kept) : std::make_unique<Statement>(*this, sql);
+}
+
+void Snapshot::give_back(const std::string& sql, std::unique_ptr<Statement> statement) noexcept {
+  const auto place = kept_statements_.find(sql);
+  if (place == kept_statements_.end()) return;
+  statement->reset();
+  sqlite3_clear_bindings(statement->handle());
+  place->second = std::move(statement);
 }
 
 void Snapshot::close() {
   if (!pages_.has_image()) return;
-  sqlite3_exec(handle(), "COMMIT", nullptr, nullptr, nullptr);
+  try {
+    run_kept("COMMIT");
+  } catch (const Error&) {
+    // A failed statement may have ended the transaction already.
+  }
   pages_.use(nullptr);
 }
 

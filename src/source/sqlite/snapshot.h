@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -12,6 +13,7 @@ struct sqlite3;
 
 namespace pgsink {
 
+class Statement;
 struct SourceSchema;
 
 // A SQLite connection that reads one commit of a file. One thread at a time may use it. Its queries
@@ -52,6 +54,10 @@ class Snapshot {
   const std::string& path() const { return image().path(); }
   sqlite3* handle() const { return connection_.get(); }
 
+  // For a query that is run again and again. What is given back stays prepared for the next taker.
+  std::unique_ptr<Statement> take_statement(const std::string& sql);
+  void give_back(const std::string& sql, std::unique_ptr<Statement> statement) noexcept;
+
   // What reflect() has found, for as long as the schema is known to be the same.
   std::shared_ptr<const SourceSchema> reflected;
 
@@ -67,6 +73,7 @@ class Snapshot {
 
   void connect();
   int64_t begin();
+  int64_t run_kept(const std::string& sql);
   bool must_stop() const;
 
   std::string given_path_;
@@ -77,6 +84,7 @@ class Snapshot {
   int64_t schema_version_ = 0;
   PageCache pages_;
   std::unique_ptr<sqlite3, Close> connection_;
+  std::map<std::string, std::unique_ptr<Statement>> kept_statements_;  // null while one is taken
   std::unique_ptr<Snapshot> twin_;
 };
 
