@@ -262,6 +262,17 @@ def test_a_source_without_room_for_temporary_files_is_streamed(capture):
     assert capture.after("INSERT INTO t SELECT generate_series(1, 5000)") == 5000
 
 
+def test_a_large_backlog_of_long_values_is_streamed(capture):
+    source = capture.start(PLAIN + "; ALTER TABLE t ALTER v SET STORAGE EXTERNAL").source
+    source.execute("""DO $$ BEGIN FOR n IN 1..400 LOOP
+        INSERT INTO t VALUES (n, repeat(md5(n::text), 1500)); COMMIT; END LOOP; END $$""")
+    source.execute(f"ALTER DATABASE {source.dbname} SET log_statement = 'all'")
+    start = source.cluster.log_size()
+    assert capture.after(columns="id, md5(v)") == 400
+    assert "START_REPLICATION" in source.cluster.log(start)
+    assert "COPY (SELECT data" not in source.cluster.log(start)
+
+
 @pytest.mark.parametrize("spare_slot", [True, False])
 def test_a_large_backlog_arrives_exactly_once_though_it_is_read_in_parts(capture, spare_slot):
     source = capture.start("CREATE TABLE t (n int, v text); ALTER TABLE t REPLICA IDENTITY FULL;"

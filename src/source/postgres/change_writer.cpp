@@ -53,22 +53,13 @@ void ChangeWriter::truncate() {
 void ChangeWriter::insert(const Cells& cells) {
   if (cells.size() != captured_.reads.size() || is_partial(cells)) throw MustCompare(captured_);
   pending_.make_room(true);
-  int64_t rowid = 0;
-  if (captured_.is_keyless()) {
-    const uint64_t content = content_hash(captured_, cells);
-    rowid = rowid_of(content, copies_of(content)++);
-  }
-  pending_.put(cells, rowid, true);
+  captured_.is_keyless() ? pending_.add_copy(cells) : pending_.put(cells, 0, true);
 }
 
 void ChangeWriter::remove(const Cells& cells) {
   if (cells.size() != captured_.reads.size()) throw MustCompare(captured_);
   pending_.make_room(false);
-  if (!captured_.is_keyless()) return pending_.remove(cells, 0);
-  const uint64_t content = content_hash(captured_, cells);
-  if (uint64_t& copies = copies_of(content); copies > 0) {
-    pending_.remove(cells, rowid_of(content, --copies));
-  }
+  captured_.is_keyless() ? pending_.remove_copy(cells) : pending_.remove(cells, 0);
 }
 
 void ChangeWriter::update(const Cells& before, Cells& after) {
@@ -104,7 +95,7 @@ bool ChangeWriter::complete(const Cells* moved_from, Cells& after, std::optional
   }
   if (!is_partial(after) || (!moves && pending_.keeps_unchanged())) return true;
   pending_.flush();
-  stored = look_up(moves ? *moved_from : after, 0);
+  stored = look_up(moves ? *moved_from : after);
   if (stored) return true;
 
   RowFilter filter(captured_);
@@ -114,9 +105,9 @@ bool ChangeWriter::complete(const Cells* moved_from, Cells& after, std::optional
   return true;
 }
 
-std::optional<Rows> ChangeWriter::look_up(const Cells& cells, int64_t rowid) const {
+std::optional<Rows> ChangeWriter::look_up(const Cells& cells) const {
   Rows key(table_.type_oids());
-  const uint32_t only[] = {static_cast<uint32_t>(maker_.add_key(cells, rowid, key))};
+  const uint32_t only[] = {static_cast<uint32_t>(maker_.add_key(cells, 0, key))};
   std::optional<Rows> found;
   rows_->look_up(
       key, only,
@@ -140,23 +131,6 @@ void ChangeWriter::fetch_unchanged(Cells& after) {
     if (captured_.reads[cell].attribute.history.dropped_by == 0) wanted.push_back(cell);
   }
   if (!wanted.empty() && !fetcher_.fetch(wanted, xid_, after)) throw MustCompare(captured_);
-}
-
-// Copies are numbered without gaps, so a search by doubling and halving counts them.
-uint64_t& ChangeWriter::copies_of(uint64_t content) {
-  if (pending_.is_empty()) copies_.clear();
-  const auto [known, is_new] = copies_.try_emplace(content, 0);
-  uint64_t& copies = known->second;
-  if (!is_new) return copies;
-  const auto has_more = [&](uint64_t more) {
-    return look_up({}, rowid_of(content, copies + more - 1)).has_value();
-  };
-  uint64_t step = 1;
-  for (; has_more(step); step *= 2) copies += step;
-  while ((step /= 2) > 0) {
-    if (has_more(step)) copies += step;
-  }
-  return copies;
 }
 
 }  // namespace pgsink::postgres

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <unordered_map>
 #include <vector>
 
 #include "source/postgres/pending_rows.h"
@@ -42,9 +41,8 @@ class ChangeWriter {
   void remove(const Cells& cells);
   void update(const Cells& before, Cells& after);
   bool complete(const Cells* moved_from, Cells& after, std::optional<Rows>& stored);
-  std::optional<Rows> look_up(const Cells& cells, int64_t rowid) const;
+  std::optional<Rows> look_up(const Cells& cells) const;
   void fetch_unchanged(Cells& after);
-  uint64_t& copies_of(uint64_t content);
 
   const CapturedTable& captured_;
   TargetTable table_;
@@ -54,7 +52,6 @@ class ChangeWriter {
   PendingRows pending_;
   std::vector<size_t> key_cells_;
   uint32_t xid_ = 0;
-  std::unordered_map<uint64_t, uint64_t> copies_;  // by content, once the pending rows are in
   int64_t truncated_ = 0;
   bool has_own_types_ = false;
 };

@@ -21,10 +21,15 @@ constexpr Lsn kLargestBacklog = Lsn{512} << 20;
 constexpr Lsn kSmallestBacklog = Lsn{1} << 20;
 
 constexpr Lsn kSmallestSplitBacklog = Lsn{16} << 20;
+// This much of a large backlog decides how all of it is read.
+constexpr Lsn kSample = Lsn{512} << 10;
+constexpr int kLongMessageBytes = 1024;
 
 constexpr auto kStatusInterval = 1s;
 // How long the session of a reader that has just left may take to end.
 constexpr auto kHandOver = 3s;
+
+bool lacks_room(const SourceError& error) { return error.sqlstate.starts_with("53"); }
 
 }  // namespace
 
@@ -56,18 +61,37 @@ void Feed::take_slot(const Server& server, Lsn durable, bool following) {
   source_.results();
 }
 
-std::string Feed::backlog_query(const std::string& slot, Lsn end) const {
+std::string Feed::messages_sql(const std::string& slot, Lsn end) const {
   return fmt::format(
-      "COPY (SELECT data FROM pg_logical_slot_peek_binary_changes({}, '{}', NULL, 'proto_version',"
-      " '1', 'publication_names', {})) TO STDOUT (FORMAT binary)",
+      "pg_logical_slot_peek_binary_changes({}, '{}', NULL, 'proto_version', '1',"
+      " 'publication_names', {})",
       quote_literal(slot), format_lsn(end), quote_literal(publication_));
+}
+
+std::string Feed::backlog_query(const std::string& slot, Lsn end) const {
+  return fmt::format("COPY (SELECT data FROM {}) TO STDOUT (FORMAT binary)",
+                     messages_sql(slot, end));
+}
+
+// A query saves the source some work for each message, but costs it more for each byte.
+bool Feed::starts_with_long_messages() {
+  try {
+    source_.send(fmt::format("SELECT FROM {} HAVING avg(octet_length(data)) > {}",
+                             messages_sql(slot_, reached_ + kSample), kLongMessageBytes));
+    return !source_.results().empty();
+  } catch (const SourceError& error) {
+    if (!lacks_room(error)) throw;
+    return true;
+  }
 }
 
 // Such a query sends nothing until it has decoded everything. So a large backlog is read in two
 // parts, and the second is decoded while the first is applied.
 void Feed::read_backlog(Lsn end) {
+  const bool is_large = end - reached_ >= kSmallestSplitBacklog;
+  if (is_large && starts_with_long_messages()) return;
   const Lsn split = reached_ + (end - reached_) / 5 * 2;
-  const bool in_two = end - reached_ >= kSmallestSplitBacklog && decode_ahead(split, end);
+  const bool in_two = is_large && decode_ahead(split, end);
   backlog_end_ = in_two ? split : end;
   source_.start_copy(backlog_query(slot_, backlog_end_));
   stage_ = Stage::Backlog;
@@ -136,7 +160,7 @@ std::optional<std::string_view> Feed::next_of_backlog() {
     } while (turn_to_second_part());
   } catch (const SourceError& error) {
     // It had no room for the temporary file, which it fills before it sends the first row.
-    if (!error.sqlstate.starts_with("53") || !row_.empty()) throw;
+    if (!lacks_room(error) || !row_.empty()) throw;
   }
   second_part_.reset();
   stage_ = Stage::Between;

@@ -46,6 +46,8 @@ class Feed {
   enum class Stage { Backlog, Between, Stream };
 
   void take_slot(const Server& server, Lsn durable, bool following);
+  std::string messages_sql(const std::string& slot, Lsn end) const;
+  bool starts_with_long_messages();
   std::string backlog_query(const std::string& slot, Lsn end) const;
   void read_backlog(Lsn end);
   bool decode_ahead(Lsn from, Lsn end);

@@ -34,6 +34,7 @@ PendingRows::PendingRows(const CapturedTable& captured, const TargetTable& table
       filter_(captured),
       applier_(table, rows, nullptr),
       repairs_(captured, table, target),
+      copies_(table, rows, maker),
       batch_(table.type_oids()) {
   applier_.all_or_nothing = true;
 }
@@ -96,13 +97,18 @@ std::optional<size_t> PendingRows::supersede(size_t row, bool is_whole) {
   return earlier;
 }
 
-void PendingRows::put(const Cells& cells, int64_t rowid, bool is_insert, const Rows* stored) {
+size_t PendingRows::append(const Cells& cells, int64_t rowid, bool is_insert) {
   only_inserts_ = only_inserts_ && is_insert;
   const size_t row = maker_.add(cells, rowid, batch_.rows);
   // An archive may still hold an older row under the key.
   batch_.facts.emplace_back().known_absent = is_insert && table_.plan().deletes == Deletes::Mirror;
   kept_.push_back(nullptr);
   filter_.add(cells, row);
+  return row;
+}
+
+void PendingRows::put(const Cells& cells, int64_t rowid, bool is_insert, const Rows* stored) {
+  const size_t row = append(cells, rowid, is_insert);
   repairs_.note(cells, rowid, row, Presence::Selected);
   const bool is_whole = !is_partial(cells);
   const std::optional<size_t> earlier = supersede(row, is_whole);
@@ -143,7 +149,38 @@ void PendingRows::remove(const Cells& cells, int64_t rowid) {
   supersede(row, false);
 }
 
+// A run of inserts is numbered at its end, with one query.
+void PendingRows::add_copy(const Cells& cells) {
+  const uint64_t content = content_hash(captured_, cells);
+  // The quarantine needs the rowid at once.
+  if (captured_.source.has_unchecked_text) {
+    return put(cells, rowid_of(content, copies_.copies_of(content)++), true);
+  }
+  append(cells, 0, true);
+  unnumbered_.push_back(content);
+}
+
+void PendingRows::number_copies() {
+  if (unnumbered_.size() > 1) copies_.prefetch(unnumbered_);
+  size_t row = batch_.rows.size() - unnumbered_.size();
+  for (const uint64_t content : std::exchange(unnumbered_, {})) {
+    const int64_t rowid = rowid_of(content, copies_.copies_of(content)++);
+    batch_.rows.set(row, table_.plan().key[0], static_cast<Datum>(rowid));
+    supersede(row++, true);
+  }
+}
+
+void PendingRows::remove_copy(const Cells& cells) {
+  number_copies();
+  const uint64_t content = content_hash(captured_, cells);
+  if (uint64_t& copies = copies_.copies_of(content); copies > 0) {
+    remove(cells, rowid_of(content, --copies));
+  }
+}
+
 void PendingRows::flush() {
+  number_copies();
+  copies_.forget();
   if (is_empty()) return;
   for (const size_t row : filter_.take_rejected()) {
     if (batch_.facts[row].presence == Presence::Selected)

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "sink/applier.h"
+#include "source/postgres/copy_counter.h"
 #include "source/postgres/row_filter.h"
 #include "source/postgres/row_maker.h"
 #include "source/postgres/text_repair.h"
@@ -29,6 +30,9 @@ class PendingRows {
   // `stored` supplies the Unchanged values, if keeps_unchanged() does not.
   void put(const Cells& cells, int64_t rowid, bool is_insert, const Rows* stored = nullptr);
   void remove(const Cells& cells, int64_t rowid);
+  // In place of those two, for a table without a key.
+  void add_copy(const Cells& cells);
+  void remove_copy(const Cells& cells);
   void flush();
 
   bool is_empty() const { return batch_.facts.empty(); }
@@ -38,6 +42,8 @@ class PendingRows {
   RepairLog& repairs() { return repairs_; }
 
  private:
+  size_t append(const Cells& cells, int64_t rowid, bool is_insert);
+  void number_copies();
   std::optional<size_t> supersede(size_t row, bool is_whole);
   bool can_overwrite(size_t earlier, size_t row);
   size_t overwrite(size_t earlier, size_t row);
@@ -59,12 +65,14 @@ class PendingRows {
   RowFilter filter_;
   Applier applier_;
   RepairLog repairs_;
+  CopyCounter copies_;
 
   // A row that is Gone and known to be absent asks for nothing.
   Batch batch_;
   std::vector<const bool*> kept_;  // for each row, as PgsinkChange has it
   std::pmr::unsynchronized_pool_resource pool_;
   std::pmr::unordered_map<std::string_view, size_t> latest_{&pool_};
+  std::vector<uint64_t> unnumbered_;  // the contents of the last rows, which have no rowid yet
   std::string image_;
   bool only_inserts_ = true;
   int64_t written_ = 0;
