@@ -7,56 +7,45 @@ import time
 from harness import wait_until
 
 from .frame import Contestant, job
+from .postgres_sources import Documents, Ledger, Pgbench
 from .timer import private_megabytes
 
 SOURCE = {"wal_level": "logical", "max_slot_wal_keep_size": "20GB", "autovacuum": "off"}
 # By default a subscription may wait five seconds before it starts a worker.
 TARGET = {"autovacuum": "off", "wal_retrieve_retry_interval": "10ms"}
-TABLES = """
-    CREATE TABLE accounts (id int PRIMARY KEY, name text, balance numeric(12, 2),
-                           updated_at timestamptz);
-    CREATE TABLE events (id bigint PRIMARY KEY, account int, kind text, payload jsonb,
-                         note text, created_at timestamptz)"""
-EVENT = ("{n}, {n} % {accounts}, 'kind ' || {n} % 7, jsonb_build_object('n', {n}, 'ok', true),"
-         " md5({n}::text), clock_timestamp()")
-CHECKSUM = "SELECT count(*), sum(hashtext(t::text)) FROM {} t"
+CHECKSUM = "SELECT count(*), sum(hashtext(t::text)) FROM (SELECT {} FROM {}) t"
 
 
 class Pair:
     """A filled source, and a cluster in which each run gets a fresh database."""
 
-    def __init__(self, bench, accounts, events):
-        self.accounts, self.events = accounts, events
+    def __init__(self, bench, application):
+        self.application = application
         self.target = bench.cluster(TARGET)
         self.source = bench.enter_context(bench.cluster(SOURCE, tcp=True).connect())
-        self.source.execute(f"""{TABLES}; CREATE PUBLICATION native FOR TABLE accounts, events;
-            INSERT INTO accounts SELECT n, 'account ' || n, 0, now()
-            FROM generate_series(0, {accounts - 1}) n;
-            INSERT INTO events SELECT {EVENT.format(n="n", accounts=accounts)}
-            FROM generate_series(1, {events}) n""")
+        application.fill(self.source)
+        self.source.execute("CREATE TABLE marks (id serial PRIMARY KEY)")
         self.source.execute("VACUUM ANALYZE")
+        self.schema = self.source.dump("--schema-only")
+        self.tables = self.source.column(
+            "SELECT tablename::text FROM pg_tables WHERE schemaname = 'public'")
+        self.source.execute(f"CREATE PUBLICATION native FOR TABLE {', '.join(self.tables)}")
 
-    def write(self, transactions):
-        """Each inserts an event and updates an account."""
-        first, self.events = self.events + 1, self.events + transactions
-        self.source.execute("SET synchronous_commit = off")
-        self.source.execute(f"""DO $$ BEGIN FOR n IN {first}..{self.events} LOOP
-            INSERT INTO events VALUES ({EVENT.format(n="n", accounts=self.accounts)});
-            UPDATE accounts SET balance = balance + 1, updated_at = clock_timestamp()
-            WHERE id = n::bigint * 7919 % {self.accounts};
-            COMMIT; END LOOP; END $$""")
-        self.source.execute("RESET synchronous_commit")
+    def mark(self):
+        """Returns a query that finds a row once all that was written so far has arrived."""
+        return self.source.value("INSERT INTO marks DEFAULT VALUES"
+                                 " RETURNING 'SELECT 1 FROM marks WHERE id = ' || id")
 
     def settle(self, db):
         for session in (self.source, db):
             session.execute("CHECKPOINT")
 
-    def has_arrived(self, db):
-        return db.rows("SELECT 1 FROM events WHERE id = %s", self.events)
-
     def check(self, db):
-        for table in ("accounts", "events"):
-            assert db.rows(CHECKSUM.format(table)) == self.source.rows(CHECKSUM.format(table))
+        for table in self.tables:
+            columns = [column.name for column in
+                       self.source.execute(f"TABLE {table} LIMIT 0").description]
+            checksum = CHECKSUM.format(", ".join(columns), table)
+            assert db.rows(checksum) == self.source.rows(checksum)
 
     def await_idle_slots(self):
         wait_until(lambda: not self.source.rows("SELECT 1 FROM pg_replication_slots WHERE active"))
@@ -69,7 +58,7 @@ class Ours:
         self.db = db
         db.create_server("up", kind="postgres", host="127.0.0.1", port=pair.source.cluster.port,
                          dbname="postgres", encryption="prefer", schema="public",
-                         config={"tables": {"accounts": {}, "events": {}}})
+                         config={"tables": {"public.*": {}}})
         db.execute("CREATE USER MAPPING FOR CURRENT_USER SERVER up")
 
     def load(self):
@@ -94,7 +83,7 @@ class Native:
     def __init__(self, pair, db):
         self.db = db
         self._dsn = f"host=127.0.0.1 port={pair.source.cluster.port} dbname=postgres user=postgres"
-        db.execute(TABLES)
+        db.psql(pair.schema)
 
     def load(self):
         self.db.execute("CREATE SUBSCRIPTION native CONNECTION %s PUBLICATION native", self._dsn)
@@ -132,7 +121,8 @@ def race(bench, title, run):
 
 @job(workloads=())
 def postgres_load(bench):
-    pair = Pair(bench, bench.scaled(200_000), bench.scaled(2_000_000))
+    ledger = Ledger(bench.scaled(200_000), bench.scaled(2_000_000))
+    pair = Pair(bench, ledger)
 
     def run(kind, timer):
         with subscriber(kind, pair) as one:
@@ -140,38 +130,53 @@ def postgres_load(bench):
             with timer.watch(one.db.pid if kind is Ours else None):
                 one.load()
 
-    race(bench, f"PostgreSQL source: first load of {pair.accounts + pair.events:,} rows", run)
+    race(bench, f"PostgreSQL source: first load of {ledger.accounts + ledger.events:,} rows", run)
 
 
-@job(workloads=())
-def postgres_backlog(bench):
-    pair = Pair(bench, bench.scaled(100_000), 1)
-    transactions = bench.scaled(200_000)
+def race_through_backlog(bench, application, transactions, kind_of_transactions):
+    pair = Pair(bench, application)
 
     def run(kind, timer):
-        pair.source.execute("TRUNCATE events")
+        application.trim(pair.source)
         with subscriber(kind, pair) as one:
             one.load()
             one.pause()
             pair.await_idle_slots()
-            pair.write(transactions)
+            application.write(pair.source, transactions)
+            has_arrived = pair.mark()
             pair.settle(one.db)
             with timer:
                 one.follow()
                 timer.watch(wait_until(one.pid))
-                wait_until(lambda: pair.has_arrived(one.db), timeout=900)
+                wait_until(lambda: one.db.rows(has_arrived), timeout=900)
 
-    race(bench, f"PostgreSQL source: backlog of {transactions:,} transactions", run)
+    race(bench, f"PostgreSQL source: backlog of {transactions:,} {kind_of_transactions}", run)
+
+
+@job(workloads=())
+def postgres_backlog(bench):
+    race_through_backlog(bench, Ledger(bench.scaled(100_000), 1), bench.scaled(200_000),
+                         "transactions")
+
+
+@job(workloads=())
+def postgres_pgbench(bench):
+    race_through_backlog(bench, Pgbench(bench.scaled(10)), bench.scaled(100_000),
+                         "pgbench transactions")
+
+
+@job(workloads=())
+def postgres_toast(bench):
+    race_through_backlog(bench, Documents(bench.scaled(2_000)), bench.scaled(20_000),
+                         "transactions on wide rows with TOAST")
 
 
 def latencies(pair, db, commits):
     """Milliseconds from sending a commit to the source until its row is seen, at 100 a second."""
     for _ in range(commits):
-        pair.events += 1
         start = time.perf_counter()
-        pair.source.execute(
-            f"INSERT INTO events VALUES ({EVENT.format(n=pair.events, accounts=pair.accounts)})")
-        while not pair.has_arrived(db):
+        event = pair.application.add_event(pair.source)
+        while not db.rows("SELECT 1 FROM events WHERE id = %s", event):
             assert time.perf_counter() - start < 60
         yield (time.perf_counter() - start) * 1000
         time.sleep(0.01)
@@ -179,7 +184,7 @@ def latencies(pair, db, commits):
 
 @job(workloads=())
 def postgres_follow(bench):
-    pair = Pair(bench, 1000, 1000)
+    pair = Pair(bench, Ledger(1000, 1000))
     seen, megabytes = {Ours: [], Native: []}, 0
     for kind in [Ours, Native] * bench.options.runs:
         with subscriber(kind, pair) as one:
