@@ -2,7 +2,7 @@
 
 import pytest
 
-from capture import FILLED, PARTITIONED, PLAIN
+from capture import FILLED, PARTITIONED, PLAIN, Capture, source_database
 from harness import wait_until
 
 SECRET = """CREATE TABLE t (id int PRIMARY KEY, secret text, v text);
@@ -293,3 +293,17 @@ def test_an_inheritance_parent_is_captured_alone_with_a_warning(capture):
     capture.db.alter_server("up", config={"tables": {"public.*": {}}})
     capture.after(table="child")
     assert capture.doctor("warning") == []
+
+
+def test_hosts_that_share_a_copy_are_migrated_at_different_times(db, source, source_cluster):
+    with source_database(source_cluster) as other:
+        east, west = [Capture(db, host, name).start(FILLED, schema="up", instance=name)
+                      for name, host in [("east", source), ("west", other)]]
+        for capture in east, west:
+            capture.source.execute("ALTER TABLE t RENAME v TO w; ALTER TABLE t ALTER id TYPE bigint;"
+                                   " INSERT INTO t VALUES (5000000000, 'c')")
+            capture.sync()
+            west.source.execute("INSERT INTO t SELECT max(id) + 1, 'd' FROM t")
+            west.sync()
+            assert east.differences() == west.differences() == []
+        assert east.rows("t WHERE id = 1", "pgsink_instance, v, w") == ["(east,a,a)", "(west,a,a)"]
