@@ -300,7 +300,7 @@ def test_hosts_that_share_a_copy_are_migrated_at_different_times(db, source, sou
         east, west = [Capture(db, host, name).start(FILLED, schema="up", instance=name)
                       for name, host in [("east", source), ("west", other)]]
         for capture in east, west:
-            capture.source.execute("ALTER TABLE t RENAME v TO w; ALTER TABLE t ALTER id TYPE bigint;"
+            capture.source.execute("ALTER TABLE t RENAME v TO w; ALTER TABLE t ALTER id TYPE int8;"
                                    " INSERT INTO t VALUES (5000000000, 'c')")
             capture.sync()
             west.source.execute("INSERT INTO t SELECT max(id) + 1, 'd' FROM t")
