@@ -12,6 +12,7 @@
 #include "run/pass.h"
 #include "run/pass_log.h"
 #include "run/reports.h"
+#include "sink/indexes.h"
 #include "sink/migration.h"
 #include "sink/schema_lock.h"
 #include "values/text.h"
@@ -113,10 +114,14 @@ void migrate(const Arguments& arguments, Result& result) {
     for (const MigrationStep& step : migration.steps()) {
       result.add({step.table->name, std::string(action_name(step.action)), step.detail});
     }
+    const std::vector<MissingIndex> indexes = missing_indexes(found, tables);
+    for (const MissingIndex& index : indexes)
+      result.add({index.table->name, "add_index", index.sql});
     if (dry_run || migration.has(MigrationStep::Action::Blocked)) return;
     const Target target(server, Intent::Write);
     lock_source_state(target);
     claim_and_migrate(target, tables, true);
+    for (const MissingIndex& index : indexes) build_index(target, *index.table, index.columns);
   });
 }
 

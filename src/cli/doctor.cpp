@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <sstream>
+#include <utility>
 
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -35,9 +37,11 @@ Job job_without_config(const Arguments& arguments) {
 
 void print_finding(const Row& finding) {
   const std::string& severity = finding.at(0);
-  fmt::print("{:<5} {:<28} {}\n", severity == "warning" ? "warn" : severity, finding.at(1),
-             finding.at(2));
-  if (!finding.at(3).empty()) fmt::print("{:<34} {}\n", "", finding.at(3));
+  std::string label = fmt::format("{:<5} {}", severity == "warning" ? "warn" : severity, finding.at(1));
+  std::istringstream lines(finding.at(2) + "\n" + finding.at(3));
+  for (std::string line; std::getline(lines, line);) {
+    fmt::print("{:<34} {}\n", std::exchange(label, ""), line);
+  }
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <optional>
 #include <string>
@@ -48,10 +49,15 @@ struct StatedTimeUnit {
   TimeUnit unit;
 };
 
+using Age = std::chrono::microseconds;
+inline constexpr Age kForever = Age::max();
+
 // What both `defaults` and a table can say.
 struct Rules {
   std::optional<bool> enabled;
   std::optional<Deletes> deletes;
+  std::optional<bool> copies_indexes;
+  std::optional<Age> retain;
   std::vector<Named> exclude_columns;
   std::vector<FilterRule> filters;
   std::vector<ExtraField> extra_fields;

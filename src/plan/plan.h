@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -74,6 +75,10 @@ struct TablePlan {
   std::vector<size_t> key;
   std::vector<Filter> filters;
   std::vector<std::string> excluded;  // what the source's other columns would be called
+
+  bool copies_indexes = true;
+  std::string time_column;  // in the target; empty unless the table has one that is replicated
+  std::optional<std::chrono::microseconds> retain;
 
   // Source names; empty where the table has none.
   std::string cursor;

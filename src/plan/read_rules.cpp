@@ -6,6 +6,8 @@
 
 #include "base/error.h"
 #include "plan/names.h"
+#include "plan/times.h"
+#include "values/ascii.h"
 
 namespace pgsink {
 namespace {
@@ -21,6 +23,17 @@ constexpr std::array<std::string_view, 8> kExtraTypeNames = {
     "text", "bigint", "double precision", "boolean", "timestamptz", "jsonb", "bytea", "numeric"};
 constexpr std::array kExtraTypes = {Type::Text,        Type::Int8,  Type::Float8, Type::Bool,
                                     Type::TimestampTz, Type::Jsonb, Type::Bytea,  Type::Numeric};
+
+constexpr std::array<std::string_view, 2> kIndexChoices = {"source", "none"};
+
+std::optional<Age> read_age(const Setting& setting) {
+  const auto text = setting.text();
+  if (!text) return std::nullopt;
+  if (ascii::is_one_of(trim(*text), {"forever"})) return kForever;
+  const auto age = parse_age(*text);
+  if (!age) setting.fail(fmt::format("\"{}\" is not an age", *text), kAgeHint);
+  return age;
+}
 
 std::vector<YamlNode> read_operands(const Setting& filter, Op op,
                                     const std::optional<Setting>& value) {
@@ -139,6 +152,12 @@ std::vector<Setting::Field> rule_fields(Rules& rules) {
            rules.deletes = static_cast<Deletes>(*index);
          }
        }},
+      {"indexes",
+       [&](const Setting& s) {
+         if (const auto index = s.choice("choice", kIndexChoices))
+           rules.copies_indexes = index == 0;
+       }},
+      {"retain", [&](const Setting& s) { rules.retain = read_age(s); }},
       {"exclude_columns", [&](const Setting& s) { rules.exclude_columns = read_names(s); }},
       {"filters",
        [&](const Setting& s) {

@@ -20,6 +20,16 @@ struct UnreadableColumn {
   std::string reason;
 };
 
+// An index on plain columns, whether it is unique or partial or neither.
+struct SourceIndex {
+  struct Part {
+    std::string column;
+    bool descending = false;
+  };
+
+  std::vector<Part> parts;
+};
+
 // A table as the source defines it now. Generated columns are listed, hidden ones are not.
 struct SourceTable {
   enum class Form { Table, View, Virtual };
@@ -35,6 +45,7 @@ struct SourceTable {
   bool key_is_searchable = true;  // false if its index has a collation that only the owner knows
   std::string unreadable;         // why the columns could not be listed; empty when they could
   std::vector<UnreadableColumn> unreadable_columns;  // These are not among `columns`.
+  std::vector<SourceIndex> indexes;
 
   // As in SQLite, ASCII case does not matter.
   const SourceColumn* find(std::string_view column) const;

@@ -259,6 +259,9 @@ TablePlan plan_table(const TableScope& scope) {
   check_columns(scope, plan);
   check_exclusions(scope, plan.columns);
   plan_selector(scope, plan);
+  plan_retention(scope, plan);
+  plan.copies_indexes =
+      scope.own.rules.copies_indexes.value_or(scope.config.defaults.copies_indexes.value_or(true));
   if (scope.source.autoincrement) {
     plan.identity = live_names(scope, scope.entry.identity);
     plan.content = live_names(scope, scope.entry.content);

@@ -46,6 +46,7 @@ TablePlan plan_table(const TableScope& scope);
 std::vector<ColumnPlan> select_columns(const TableScope& scope);
 void check_exclusions(const TableScope& scope, const std::vector<ColumnPlan>& columns);
 std::vector<Filter> plan_filters(const TableScope& scope);
+void plan_retention(const TableScope& scope, TablePlan& plan);
 void add_extra_fields(const TableScope& scope, std::vector<ColumnPlan>& columns);
 
 }  // namespace pgsink

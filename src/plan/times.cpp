@@ -56,6 +56,15 @@ std::optional<std::chrono::microseconds> parse_duration(std::string_view text) {
   return std::chrono::microseconds(std::max(1LL, std::llround(total)));
 }
 
+std::optional<std::chrono::microseconds> parse_age(std::string_view text) {
+  text = trim(text);
+  const size_t unit = text.find_first_of("dD");
+  if (unit == std::string_view::npos) return parse_duration(text);
+  const auto days = ascii::parse_number<double>(text.substr(0, unit));
+  if (!days) return std::nullopt;
+  return parse_duration(fmt::format("{:f}h{}", *days * 24, text.substr(unit + 1)));
+}
+
 std::optional<Instant> parse_date_setting(std::string_view text) {
   text = trim(text);
   std::string_view first = take(text, text.find_first_not_of(kDigits));

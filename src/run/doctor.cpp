@@ -7,7 +7,9 @@
 
 #include "base/quote.h"
 #include "run/pass.h"
+#include "sink/archive.h"
 #include "sink/migration.h"
+#include "sink/retention.h"
 #include "sink/shared_status.h"
 #include "sink/table_state.h"
 
@@ -15,6 +17,22 @@ namespace pgsink {
 namespace {
 
 using Action = MigrationStep::Action;
+
+// A terminal shows one very long value as a wall of text, and psql pads every other row to match.
+std::string with_list_wrapped(const std::string& message) {
+  constexpr size_t kWidth = 72;
+  constexpr int kCommasOfAList = 5;
+  if (std::ranges::count(message, ',') < kCommasOfAList) return message;
+  std::string wrapped = message;
+  size_t line_start = 0;
+  for (size_t comma = 0; (comma = wrapped.find(", ", comma + 1)) != std::string::npos;) {
+    const size_t item_end = std::min(wrapped.find(", ", comma + 1), wrapped.size());
+    if (item_end - line_start < kWidth) continue;
+    wrapped[comma + 1] = '\n';
+    line_start = comma + 2;
+  }
+  return wrapped;
+}
 
 class Doctor {
  public:
@@ -45,6 +63,7 @@ class Doctor {
       }
       check("", [&] { summarize(*target, *plan); });
     }
+    for (Finding& finding : findings_) finding.message = with_list_wrapped(finding.message);
     std::ranges::stable_sort(findings_, {}, [](const Finding& finding) {
       return std::tie(finding.severity, finding.table);
     });
@@ -105,8 +124,34 @@ class Doctor {
         ++(step.action == Action::Create ? tables_to_create_ : columns_to_add_);
       }
     }
-    if (const std::optional<Relation>& relation = migration.relations[0])
+    if (const std::optional<Relation>& relation = migration.relations[0]) {
       check_rights(table, *relation);
+      check_retention(target, table, *relation);
+    }
+  }
+
+  void check_retention(const Target& target, const TablePlan& table, const Relation& relation) {
+    if (const std::optional<Error> problem = Retention::problem(table, relation)) {
+      add(Severity::Error, table.name, problem->message, problem->hint);
+    }
+    const std::optional<Retention> retention = Retention::of(table, relation);
+    if (!retention) return;
+    int64_t rows = 0;
+    for (const std::string& instance : own_instances(target))
+      rows += retention->count_expired(instance);
+    if (rows == 0) return;
+    add(Severity::Warning, table.name,
+        fmt::format(
+            "retain will remove {} row(s) from before {} UTC", rows,
+            format_milliseconds(retention->cutoff()).substr(0, sizeof "2000-01-01 00:00" - 1)),
+        "The next pass removes them. Those that the source has pruned cannot be copied again.");
+  }
+
+  void count_missing_indexes(const Target& target, const Plan& plan) {
+    const size_t missing = missing_indexes(target, select_tables(plan, {})).size();
+    if (missing == 0) return;
+    add(Severity::Info, "", fmt::format("the target lacks {} of the source's indexes", missing),
+        fmt::format("SELECT * FROM pgsink_migrate({});", literal_));
   }
 
   void check_unwanted(const Target& target, const TablePlan& table, const MigrationStep& step) {
@@ -175,6 +220,7 @@ class Doctor {
     const Settings& settings = target.settings();
     if (tables_to_create_ > 0 || !target.sources) check_right_to_create(settings.schema);
     if (target.quarantine) count_quarantined(target);
+    count_missing_indexes(target, plan);
     for (const auto& [table, state] : read_table_states(target)) {
       if (state.server != server_.name() ||
           std::ranges::count(plan.tables, table, &TablePlan::name) > 0)

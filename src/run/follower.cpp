@@ -64,6 +64,7 @@ void Follower::step() {
     // Whatever the source had committed by this time, the pacer is about to learn of.
     const Instant asked_at = current_instant();
     if (std::optional<PassRequest> request = pacer.due()) return pass(std::move(*request));
+    if (has_backlog_) return pass({.depth = Depth::Recent, .piece = 1s});
     if (pacer.is_current()) followed_.show_current(pacer.current_at(asked_at));
     followed_.show_idle("waiting for changes");
     wake_at = pacer.next_look();
@@ -99,6 +100,7 @@ void Follower::pass(PassRequest request) {
   }
   followed_.pacer().passed(*result);
   is_steady_ = !result->unfinished;
+  has_backlog_ = result->has_backlog;
   backoff_.reset();
 }
 
@@ -113,7 +115,7 @@ void Follower::handle_failure() {
 // What the source remembers may stem from a pass that was rolled back.
 void Follower::start_again(Clock::duration delay) {
   followed_.close_source();
-  is_steady_ = false;
+  is_steady_ = has_backlog_ = false;
   retry_at_ = followed_.now() + delay;
   if (next_check_ == Clock::time_point::max()) next_check_ = retry_at_;
 }

@@ -63,6 +63,7 @@ class Follower {
   Clock::time_point retry_at_;
   Clock::time_point needs_subtransactions_until_;
   bool is_steady_ = false;  // the latest pass left nothing to do
+  bool has_backlog_ = false;
   bool was_woken_ = false;
   bool awaits_reload_ = false;
   bool leaving_ = false;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/quote.h"
 #include "run/control.h"
 #include "run/failures.h"
@@ -11,6 +13,9 @@
 
 namespace pgsink {
 namespace {
+
+// New rows wait for the end of the pass, and so does their commit.
+constexpr std::chrono::milliseconds kExpiryInOnePass(100);
 
 // A trigger on a target table could call us again.
 class OnlyPass {
@@ -31,6 +36,22 @@ class OnlyPass {
  private:
   static inline bool running = false;
 };
+
+void keep_up(const Target& target, Source& source, const PassRequest& request, RunBy run_by,
+             PassResult& result) {
+  Upkeep::Pass pass{.tables = source.tables_of_pass(request),
+                    .is_full = run_by == RunBy::Call || request.depth >= Depth::Full,
+                    .is_loading = result.unfinished};
+  if (run_by == RunBy::Follower) pass.time_limit = kExpiryInOnePass;
+  for (const auto& [table, tally] : result.tables)
+    pass.inserted[table] = std::min(tally.missing, tally.written);
+  for (const auto& [table, rows] : source.upkeep.run(target, pass)) {
+    const auto known = std::ranges::find(result.tables, table, &TableResult::table);
+    (known != result.tables.end() ? *known : result.tables.emplace_back(TableResult{table}))
+        .tally.written += rows;
+  }
+  result.has_backlog = source.upkeep.has_backlog();
+}
 
 void record(const Target& target, SourceState& state, const PassRequest& request,
             const PassResult& result, Instant started, RunBy run_by) {
@@ -73,6 +94,7 @@ PassResult run_pass(const Target& target, SourceState& state, Source& source,
     source.forget_target();
   }
   PassResult result = source.pass(target, state, request);
+  if (!request.dry_run) keep_up(target, source, request, run_by, result);
   result.elapsed = std::chrono::duration_cast<std::chrono::microseconds>(Clock::now() - start);
   if (!request.dry_run) record(target, state, request, result, started, run_by);
   return result;
@@ -108,6 +130,7 @@ PassResult reload(const Server& server, const std::optional<std::string>& archiv
     source->release(target, state);
     state.halt = Halt::None;
     result = run_pass(target, state, *source, request);
+    take_back_continued_rows(target, source->tables_of_pass(request));
     runtime().wake_followers_at_commit();
   });
   return result;

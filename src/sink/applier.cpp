@@ -21,7 +21,10 @@ ArchiveConflict::ArchiveConflict(const std::string& table, int64_t id)
             fmt::format("Row {} of {} is not the row that was copied under that id.", id, table)) {}
 
 Applier::Applier(const TargetTable& table, TableRows& rows, QuarantineLog* quarantine)
-    : table_(table), rows_(rows), writer_(table, rows) {
+    : table_(table),
+      rows_(rows),
+      writer_(table, rows),
+      retention_(Retention::of(table.plan(), table.relation())) {
   if (quarantine != nullptr) settlement_.emplace(table, *quarantine);
 }
 
@@ -35,8 +38,12 @@ void Applier::apply(Batch& batch, Round round, bool adapted, FirstLoad* load) {
   if (round == Round::First) refuse_collisions(batch);
   insert_likely_new(batch);
   compare(batch);
-  for (size_t row = 0; row < batch.facts.size(); ++row)
+  for (size_t row = 0; row < batch.facts.size(); ++row) {
+    // An expired row that the target still has is kept current until it is removed with the others.
+    if (!verdicts_[row].exists && has_expired(batch, row))
+      batch.facts[row].presence = Presence::FilteredOut;
     decide(batch.facts[row], verdicts_[row], round);
+  }
   if (settlement_ || all_or_nothing) write({batch, verdicts_, load}, round);
   if (settlement_) settlement_->settle(batch, verdicts_, round, tally);
 }
@@ -51,6 +58,11 @@ void Applier::forget_rows() {
 bool Applier::has_met_key(std::span<const Datum> key) const {
   return !odd_keys_met_.empty() &&
          odd_keys_met_.contains(key_hash(table_, [&](size_t part) { return key[part]; }));
+}
+
+bool Applier::has_expired(const Batch& batch, size_t row) const {
+  return retention_ && batch.facts[row].presence == Presence::Selected &&
+         retention_->has_expired(batch.rows[row]);
 }
 
 void Applier::refuse_collisions(Batch& batch) {
@@ -69,7 +81,7 @@ void Applier::insert_likely_new(Batch& batch) {
   for (uint32_t row = 0; row < batch.facts.size(); ++row) {
     const RowFacts& facts = batch.facts[row];
     if (facts.likely_new && !facts.known_absent && facts.presence == Presence::Selected &&
-        facts.outcome != Outcome::Refused) {
+        facts.outcome != Outcome::Refused && !has_expired(batch, row)) {
       rows.push_back(row);
     }
   }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "rows/locator.h"
+#include "sink/retention.h"
 #include "sink/row_writer.h"
 #include "sink/settlement.h"
 
@@ -54,6 +55,7 @@ class Applier {
   int64_t rejected_updates = 0;
 
  private:
+  bool has_expired(const Batch& batch, size_t row) const;
   void refuse_collisions(Batch& batch);
   void insert_likely_new(Batch& batch);
   void compare(Batch& batch);
@@ -64,6 +66,7 @@ class Applier {
   const TargetTable& table_;
   TableRows& rows_;
   RowWriter writer_;
+  const std::optional<Retention> retention_;
   std::optional<Settlement> settlement_;
   std::vector<Verdict> verdicts_;
   std::vector<size_t> compared_;  // the columns that must be the same

@@ -55,6 +55,11 @@ void check_constraints_at_once(const TargetTable& table) {
       .run();
 }
 
+bool is_interruption(const Error& error) {
+  return error.sqlstate == sqlstate::kLockNotAvailable || error.sqlstate.starts_with("57") ||
+         error.sqlstate.starts_with("40") || error.sqlstate.starts_with("08");
+}
+
 bool is_fault_of_row(const TargetTable& table, const StoreError& error) {
   constexpr std::string_view kNotNullViolation = "23502";
   constexpr std::string_view kCheckViolation = "23514";

@@ -22,4 +22,7 @@ void check_constraints_at_once(const TargetTable& table);
 // Whether an error from a write was caused by the row, and not by the table or the session.
 bool is_fault_of_row(const TargetTable& table, const StoreError& error);
 
+// Whether the error comes of a cancel, a lock or the connection, rather than of the statement.
+bool is_interruption(const Error& error);
+
 }  // namespace pgsink

@@ -8,6 +8,7 @@
 #include "base/quote.h"
 #include "sink/choices.h"
 #include "sink/citus.h"
+#include "sink/indexes.h"
 #include "sink/layout.h"
 #include "sink/schema_lock.h"
 #include "sink/table_state.h"
@@ -35,6 +36,17 @@ bool has_rival(const Server& server) {
     return other.name() != server.name() && other.settings.schema == ours.schema &&
            (!ours.has_instance_column || other.settings.instance == ours.instance);
   });
+}
+
+// Such a table must have its time column in its key.
+bool is_partitioned_by_time(const TablePlan& table, const Relation& relation) {
+  std::vector<std::string> key = primary_key_of(table);
+  key.push_back(table.time_column);
+  return std::ranges::is_permutation(key, relation.primary_key) &&
+         (relation.has_children ||
+          Query("SELECT FROM pg_class WHERE oid = $1::oid AND relkind = 'p'")
+              .integer(relation.oid)
+              .finds_row());
 }
 
 }  // namespace
@@ -83,7 +95,8 @@ Migration::Migration(const Target& target, const TablePlans& tables) : target_(t
 
 void Migration::compare(const TablePlan& table, const Relation& relation) {
   const std::vector<std::string> key = primary_key_of(table);
-  const bool has_key = std::ranges::is_permutation(key, relation.primary_key);
+  const bool has_key = std::ranges::is_permutation(key, relation.primary_key) ||
+                       is_partitioned_by_time(table, relation);
   const bool rekeys = !has_key && table.is_rekeyed;
   if (rekeys) {
     steps_.push_back({&table, Action::Rekey, rekeying_sql(relation, table)});
@@ -160,8 +173,10 @@ void Migration::apply() const {
     throw ServerAltered(target_.server().name());
   if (target_.settings().distribute && has(Action::Create)) require_citus(target_.settings());
   // Backwards, so that a table "t_pkey" has its name before the key of "t" could take it.
-  std::for_each(steps_.rbegin(), steps_.rend(), [](const MigrationStep& step) {
-    if (step.action == Action::Create) Query(step.detail).once().run();
+  std::for_each(steps_.rbegin(), steps_.rend(), [this](const MigrationStep& step) {
+    if (step.action != Action::Create) return;
+    Query(step.detail).once().run();
+    mark_as_awaiting_indexes(target_, *step.table);
   });
   for (const MigrationStep& step : steps_) {
     if (step.action == Action::Create || step.action >= Action::Blocked) continue;

@@ -4,6 +4,7 @@
 
 #include "plan/plan_lookup.h"
 #include "sink/constraints.h"
+#include "sink/indexes.h"
 
 namespace pgsink {
 namespace {
@@ -33,6 +34,7 @@ void RowWriter::write_all(const Writes& writes, Picks picks) {
     }
   }
   Rows& rows = writes.batch.rows;
+  if (writes.load == nullptr) narrow_indexes_for(table_, rows, picks);
   require_all_written(table_, rows_.change(rows, changes).unfound);
   writes.load != nullptr ? writes.load->insert(rows, inserts) : rows_.insert(rows, inserts);
   for (const uint32_t row : picks) writes.batch.facts[row].disturbed = true;
@@ -45,6 +47,7 @@ std::optional<StoreError> RowWriter::try_all(const Writes& writes, Picks picks) 
     if (!is_fault_of_row(table_, error)) throw;
     // A remote target's error comes only after write_all() has returned.
     for (const uint32_t row : picks) writes.batch.facts[row].disturbed = false;
+    if (error.sqlstate == sqlstate::kProgramLimit) forget_own_indexes();
     return error;
   }
   return std::nullopt;

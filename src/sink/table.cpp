@@ -71,6 +71,7 @@ int64_t TargetTable::fingerprint() const {
     facts.append(reinterpret_cast<const char*>(numbers), sizeof numbers);
     facts += planned.source_name + join(planned.parts, "\1", describe_part);
   }
+  if (plan_.retain) facts += fmt::format("{} {}", plan_.time_column, plan_.retain->count());
   return static_cast<int64_t>(hash_bytes(facts + key_list()));
 }
 

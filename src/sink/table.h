@@ -19,6 +19,7 @@ class TargetTable {
   TargetTable(const Settings& settings, const TablePlan& plan, Relation relation);
 
   const TablePlan& plan() const { return plan_; }
+  const std::string& schema() const { return schema_; }
   const Relation& relation() const { return relation_; }
   const Relation::Column& column(size_t column) const { return relation_.columns[places_[column]]; }
   const ColumnType& type(size_t number) const { return column(number).type; }

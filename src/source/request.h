@@ -38,7 +38,8 @@ struct TableResult {
 
 struct PassResult {
   std::vector<TableResult> tables;
-  bool unfinished = false;  // another piece must follow
+  bool unfinished = false;   // another piece must follow
+  bool has_backlog = false;  // of expired rows, for which a follower makes another pass at once
   std::chrono::microseconds elapsed{};
   // Set by a source that has seen less than everything up to the start of the pass: the moment up
   // to which the target is known to be current, or 0 if the pass has learnt nothing new about that.

@@ -9,6 +9,7 @@
 #include "base/finding.h"
 #include "plan/plan.h"
 #include "sink/source_state.h"
+#include "sink/upkeep.h"
 #include "source/pacer.h"
 #include "source/request.h"
 
@@ -43,6 +44,9 @@ class Source {
   // The caller holds `state`, and stores it afterwards.
   virtual PassResult pass(const Target& target, SourceState& state, const PassRequest& request) = 0;
 
+  // The tables that the pass which has just succeeded was asked for.
+  virtual TablePlans tables_of_pass(const PassRequest& request) = 0;
+
   // Drops what it remembers of the target, to which another session's pass may have written.
   virtual void forget_target() = 0;
 
@@ -54,6 +58,7 @@ class Source {
 
   // For run_pass: the server's count of passes after the last one that this object ran.
   std::optional<int64_t> passes_known;
+  Upkeep upkeep;
 };
 
 }  // namespace pgsink

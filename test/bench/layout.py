@@ -8,6 +8,7 @@ class Table:
     name: str
     types: dict
     key: str
+    indexes: list
 
     def create(self, with_key):
         columns = [f'"{name}" {kind}' for name, kind in self.types.items()]
@@ -28,11 +29,13 @@ class Table:
 
 
 def read_layout(db):
-    return [Table(name, dict(columns), key) for name, columns, key in db.rows("""
+    return [Table(name, dict(columns), *rest) for name, columns, *rest in db.rows("""
         SELECT relname,
                (SELECT array_agg(ARRAY[attname::text, format_type(atttypid, NULL)] ORDER BY attnum)
                 FROM pg_attribute WHERE attrelid = conrelid AND attnum > 0),
-               pg_get_constraintdef(k.oid)
+               pg_get_constraintdef(k.oid),
+               ARRAY(SELECT pg_get_indexdef(indexrelid) FROM pg_index WHERE indrelid = conrelid
+                     AND indexrelid::regclass::text ~ 'pgsink_idx_')
         FROM pg_constraint k JOIN pg_class c ON c.oid = conrelid
         WHERE contype = 'p' AND relnamespace = 'apiary'::regnamespace
           AND relname !~ '^(apiary|pgsink)_' ORDER BY relname""")]

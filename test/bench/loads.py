@@ -17,9 +17,14 @@ SYNC = "SELECT pgsink_sync('apiary')"
 
 
 class Loads:
-    """`options` are the server's. Each contestant is a method that takes a timer."""
+    """`options` are the server's. Each contestant is a method that takes a timer.
 
-    def __init__(self, bench, path, settings=None, **options):
+    With `indexes="source"`, the peers build the same indexes as pgsink, after their rows.
+    """
+
+    def __init__(self, bench, path, settings=None, indexes="none", **options):
+        config = options.get("config", {})
+        options["config"] = config | {"defaults": config.get("defaults", {}) | {"indexes": indexes}}
         self.cluster = bench.cluster(settings, tcp=Pgloader.installed)
         self.path = path
         self._folder = bench.folder
@@ -27,7 +32,7 @@ class Loads:
         self.kind = options.get("kind", "apiary")
         self._totals = Totals(path, self.kind, options.get("config"))
         with self.database() as db:
-            db.execute("SELECT pgsink_migrate('apiary')")
+            db.execute("SELECT pgsink_migrate('apiary')" if indexes == "none" else SYNC)
             self.layout = read_layout(db)
 
     @contextlib.contextmanager

@@ -18,6 +18,8 @@ def load_tables(db, layout, fill, key_first=False):
         db.execute(fill(table))
         if not key_first:
             db.execute(table.add_key())
+        for index in table.indexes:
+            db.execute(index)
     db.execute("COMMIT")
 
 

@@ -120,3 +120,12 @@ def test_the_alert_rules_name_metrics_that_exist(capture, db):
 def test_promtool_accepts_the_alert_rules(command):
     run = subprocess.run(["promtool", *command.split()], cwd=REPOSITORY, capture_output=True)
     assert run.returncode == 0, run.stdout + run.stderr
+
+
+def test_doctor_wraps_a_long_list(capture, source):
+    names = [f"table_number_{number}" for number in range(40)]
+    source.execute(";".join(f"CREATE TABLE {name} (id int PRIMARY KEY)" for name in names))
+    messages = capture.create(names[:1]).db.column("SELECT message FROM pgsink_doctor()")
+    (listed,) = [message for message in messages if "could be captured" in message]
+    assert sorted(re.findall(r"table_number_\d+", listed)) == sorted(names)
+    assert max(map(len, listed.splitlines())) <= 72

@@ -106,7 +106,8 @@ def test_fleet(new_cluster, apiary, folder):
     assert db.rows(watch) == []
 
 
-def test_following_and_reloading(loaded):
+def test_following_and_reloading(loaded, apiary):
+    apiary.delete_task(apiary.finished[0].run)
     for words in "pgsink_follow", "archive_as", "overwrite":
         loaded.db.psql(example("docs/operating.md", words))
     assert loaded.count("step_runs", "apiary_instance = 'apiary-2026'") > 0

@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from replica import Replica
+
 
 def clear_and_grow(apiary, tasks):
     apiary.clear()
@@ -202,3 +204,58 @@ def test_a_moved_copy_is_no_replacement(loaded, apiary):
     loaded.alter(database=copy_of(apiary, "moved.db"))
     with loaded.rewrites(0):
         assert loaded.converge() == 0
+
+
+def spent(db):
+    return db.value("SELECT sum(cost_usd::numeric(12, 6)) FROM apiary.task_executions")
+
+
+@pytest.mark.both_stores
+def test_archive_as_after_a_restore_moves_only_what_the_backup_lacks(replica, apiary, db):
+    unfinished = apiary.start_step(apiary.start_task(), model="opus")
+    apiary.execute("UPDATE task_executions SET started_at = 'repaired' WHERE id = 1")
+    backup = copy_of(apiary, "backup.db")
+    in_backup = apiary.value("SELECT max(id) FROM task_executions")
+    apiary.finish_step(unfinished)
+    apiary.history(2)
+    apiary.execute("UPDATE task_executions SET title = 'scrubbed' WHERE id = 2")
+    replica.sync()
+    db.execute("ALTER TABLE apiary.task_executions ADD note text;"
+               " UPDATE apiary.task_executions SET note = 'mine' WHERE id = 3")
+    before, runs, steps = spent(db), replica.count("task_executions"), replica.count("step_runs")
+
+    restore(apiary, backup)
+    apiary.finish_step(new := apiary.start_step(apiary.start_task(), model="opus"))
+    replica.call("reload", archive_as="lost")
+    cost = apiary.value("SELECT cost_usd FROM task_executions WHERE id = ?", new.execution)
+    assert float(spent(db) - before) == pytest.approx(cost, abs=1e-5)
+    assert db.column("SELECT id FROM apiary.task_executions WHERE apiary_instance = 'lost'"
+                     " ORDER BY id") == list(range(in_backup, runs + 1))
+    assert replica.count("step_runs") == steps + 2
+    assert replica.count("task_executions", "note = 'mine' AND apiary_instance = 'apiary'") == 1
+    assert [entry.apiary_instance for entry in replica.quarantine()] == ["apiary"]
+    replica.oracle.forget()
+    assert replica.converge() == 0
+
+
+@pytest.mark.parametrize("way", [{"archive_as": "second"}, {"overwrite": True}])
+def test_a_restore_after_an_archived_clear_counts_no_cost_twice(loaded, apiary, db, way):
+    backup, before = copy_of(apiary, "backup.db"), spent(db)
+    apiary.clear()
+    apiary.log_service()
+    loaded.call("reload", archive_as="first")
+    restore(apiary, backup)
+    loaded.call("reload", **way)
+    assert spent(db) == before
+    assert loaded.count("task_executions", "apiary_instance <> 'apiary'") == 0
+
+
+def test_archive_as_keeps_another_files_row_unless_it_is_the_same(db, sqlite):
+    sqlite.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, v);"
+                   " INSERT INTO t VALUES (1, 'same'), (2, 'old'), (3, 'gone')")
+    copy = Replica(db, sqlite.path, "copy", kind="sqlite", instance="now")
+    copy.sync()
+    sqlite.execute("UPDATE t SET v = 'new' WHERE id = 2; DELETE FROM t WHERE id = 3")
+    copy.call("reload", archive_as="then")
+    assert db.rows("TABLE copy.t ORDER BY 1, 2") == [
+        ("now", 1, "same"), ("now", 2, "new"), ("then", 2, "old"), ("then", 3, "gone")]

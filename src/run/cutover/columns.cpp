@@ -17,7 +17,7 @@ void drop_own_indexes(TableSteps& steps) {
   std::vector<std::string> indexes;
   Query(
       "SELECT indexrelid::regclass::text FROM pg_index JOIN pg_class c ON c.oid = indexrelid"
-      " WHERE indrelid = $1::oid AND starts_with(relname, 'pgsink_unsettled_')")
+      " WHERE indrelid = $1::oid AND relname ~ '^pgsink_(unsettled|idx)_' ORDER BY relname")
       .integer(steps.relation().oid)
       .run([&](RowView row) { indexes.push_back(row.text(0)); });
   for (const std::string& index : indexes) steps.apply("DROP INDEX " + index);

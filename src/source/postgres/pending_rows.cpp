@@ -1,9 +1,11 @@
 #include "source/postgres/pending_rows.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "plan/plan_lookup.h"
 #include "sink/constraints.h"
+#include "sink/indexes.h"
 #include "sink/key_image.h"
 #include "source/postgres/retry.h"
 
@@ -28,7 +30,7 @@ PendingRows::PendingRows(const CapturedTable& captured, const TargetTable& table
       rows_(rows),
       maker_(maker),
       batch_size_(target.settings().batch_size),
-      direct_(table.is_direct() && table.plan().deletes == Deletes::Mirror),
+      direct_(table.is_direct() && table.plan().deletes == Deletes::Mirror && !table.plan().retain),
       key_has_spellings_(key_has_spellings(table)),
       row_overhead_(2 * sizeof(RowFacts) + sizeof(Datum) * table.plan().columns.size()),
       filter_(captured),
@@ -222,6 +224,9 @@ void PendingRows::write_directly() {
     }
   }
   if (changes.size() > 1 && ignores_order()) sort_by_key(changes);
+  std::vector<uint32_t> all(batch_.facts.size());
+  std::iota(all.begin(), all.end(), 0);
+  narrow_indexes_for(table_, batch_.rows, all);
   const PgsinkChanged changed = rows_.change(batch_.rows, changes);
   if (changed.unfound > 0) throw MustCompare(captured_);
   rows_.insert(batch_.rows, inserts);

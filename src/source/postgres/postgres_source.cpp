@@ -99,6 +99,14 @@ class PostgresSource : public Source {
     return attempt_until_done(target, state, request);
   }
 
+  // There is one stream, so a table that has been loaded takes part in every pass.
+  TablePlans tables_of_pass(const PassRequest& /*request*/) override {
+    TablePlans tables;
+    if (!session_.capture) return tables;
+    for (const CapturedTable& table : session_.capture->tables) tables.push_back(&table.plan);
+    return tables;
+  }
+
   void forget_target() override { session_.forget(); }
 
   void release(const Target& /*target*/, SourceState& state) override {

@@ -91,6 +91,15 @@ SELECT string_agg(piece, ',' ORDER BY piece COLLATE "C") FROM part, LATERAL (
   SELECT concat_ws('/', attrelid, attnum, atttypid) FROM pg_type JOIN pg_attribute
   ON attrelid = typrelid AND attnum > 0 WHERE oid = type) pieces(piece))";
 
+// A row for each key column of the B-tree and hash indexes that have no expression.
+constexpr std::string_view kIndexes = R"(
+SELECT i.indrelid, k.place, a.attname, i.indoption[k.place - 1] & 1 = 1
+FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am m ON m.oid = c.relam
+JOIN unnest(i.indkey) WITH ORDINALITY k(number, place) ON k.place <= i.indnkeyatts
+JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.number
+WHERE i.indrelid IN ({}) AND i.indisvalid AND i.indexprs IS NULL AND m.amname IN ('btree', 'hash')
+ORDER BY i.indexrelid, k.place)";
+
 using Relations = std::vector<SourceRelation>;
 
 SourceRelation& relation_of(Relations& relations, uint32_t oid) {
@@ -142,6 +151,14 @@ void repair_names(SourceRelation& table) {
   for (Attribute& column : table.columns) repair(column.name);
 }
 
+void add_indexes(const std::vector<Record>& rows, Relations& relations) {
+  for (const Record& row : rows) {
+    std::vector<SourceIndex>& indexes = relation_of(relations, row.oid(0)).indexes;
+    if (indexes.empty() || row.integer(1) == 1) indexes.emplace_back();
+    indexes.back().parts.push_back({row.text(2), row.flag(3)});
+  }
+}
+
 Relations read_relations(Connection& source, const std::vector<std::string>& names,
                          const std::string& publication, const std::vector<std::string>& schemas) {
   Relations relations;
@@ -163,6 +180,7 @@ Relations read_relations(Connection& source, const std::vector<std::string>& nam
   add_columns(source.query(fmt::format(kColumns, kDefinition, publishes_generated, oids)),
               relations);
   add_trees(source.query(fmt::format(kTrees, oids)), relations);
+  add_indexes(source.query(fmt::format(kIndexes, oids)), relations);
   std::ranges::for_each(relations, repair_names);
   return relations;
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "plan/source_schema.h"
 #include "source/postgres/connection.h"
 #include "source/postgres/lsn.h"
 
@@ -90,6 +91,7 @@ struct SourceRelation {
   bool has_unchecked_text = false;  // the database is in SQL_ASCII
   bool has_invalid_name = false;    // its own or a column's is not UTF-8, and is shown repaired
   History history;
+  std::vector<SourceIndex> indexes;
 
   bool is_partitioned() const { return kind == 'p'; }
   // For a FROM clause or a publication: without children by plain inheritance.

@@ -32,7 +32,8 @@ bool is_key_with_own_equality(const SourceRelation& relation, const Attribute& c
 SourceTable describe(const SourceRelation& relation) {
   SourceTable table{.name = relation.bare_name,
                     .primary_key = relation.key,
-                    .rowid_name = std::string(kRowidColumn)};
+                    .rowid_name = std::string(kRowidColumn),
+                    .indexes = relation.indexes};
   for (const Attribute& column : relation.columns) {
     if (!column.published) continue;
     const bool is_shared = !column.type_schema.empty() &&

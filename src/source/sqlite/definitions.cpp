@@ -73,28 +73,6 @@ std::string sql_of(Snapshot& snapshot, std::string_view type, const std::string&
   return entry.step() ? entry.text(0) : "";
 }
 
-std::vector<IndexDefinition> read_indexes(Snapshot& snapshot, const std::string& table) {
-  std::vector<IndexDefinition> indexes;
-  Statement list(snapshot,
-                 "SELECT name, \"unique\", partial FROM pragma_index_list(?1) WHERE origin <> 'pk'"
-                 " ORDER BY seq DESC");
-  list.bind(1, RawValue::of_text(table));
-  while (list.step()) {
-    IndexDefinition index{list.text(0), sql_of(snapshot, "index", list.text(0)),
-                          list.column(1).integer != 0, list.column(2).integer == 0};
-    Statement parts(snapshot,
-                    "SELECT name, \"desc\", coll, cid FROM pragma_index_xinfo(?1) WHERE \"key\"");
-    parts.bind(1, RawValue::of_text(index.name));
-    while (parts.step()) {
-      index.parts.push_back({parts.text(0), parts.column(1).integer != 0});
-      index.has_collation |= !is_binary(parts.column(2).bytes);
-      index.is_plain &= parts.column(3).integer >= 0;
-    }
-    indexes.push_back(std::move(index));
-  }
-  return indexes;
-}
-
 // In the order of their declarations, which the pragma numbers backwards.
 std::vector<ForeignKeyDefinition> read_foreign_keys(Snapshot& snapshot, const std::string& table) {
   std::vector<ForeignKeyDefinition> keys;
@@ -159,6 +137,28 @@ int64_t highest_id(Snapshot& snapshot, const SourceTable& table) {
 }
 
 }  // namespace
+
+std::vector<IndexDefinition> read_indexes(Snapshot& snapshot, const std::string& table) {
+  std::vector<IndexDefinition> indexes;
+  Statement list(snapshot,
+                 "SELECT name, \"unique\", partial FROM pragma_index_list(?1) WHERE origin <> 'pk'"
+                 " ORDER BY seq DESC");
+  list.bind(1, RawValue::of_text(table));
+  while (list.step()) {
+    IndexDefinition index{list.text(0), sql_of(snapshot, "index", list.text(0)),
+                          list.column(1).integer != 0, list.column(2).integer == 0};
+    Statement parts(snapshot,
+                    "SELECT name, \"desc\", coll, cid FROM pragma_index_xinfo(?1) WHERE \"key\"");
+    parts.bind(1, RawValue::of_text(index.name));
+    while (parts.step()) {
+      index.parts.push_back({parts.text(0), parts.column(1).integer != 0});
+      index.has_collation |= !is_binary(parts.column(2).bytes);
+      index.is_plain &= parts.column(3).integer >= 0;
+    }
+    indexes.push_back(std::move(index));
+  }
+  return indexes;
+}
 
 TableDefinition read_definition(Snapshot& snapshot, const SourceTable& table) {
   TableDefinition definition{sql_of(snapshot, "table", table.name)};

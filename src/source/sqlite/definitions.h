@@ -26,10 +26,7 @@ struct ColumnDefinition {
 };
 
 struct IndexDefinition {
-  struct Part {
-    std::string column;
-    bool descending = false;
-  };
+  using Part = SourceIndex::Part;
 
   std::string name;
   std::string sql;  // empty for the index of a UNIQUE constraint
@@ -58,6 +55,9 @@ struct TableDefinition {
   int64_t highest_id = 0;  // ever used, where the key is the rowid
   int64_t rows = 0;
 };
+
+// Without that of the primary key.
+std::vector<IndexDefinition> read_indexes(Snapshot& snapshot, const std::string& table);
 
 TableDefinition read_definition(Snapshot& snapshot, const SourceTable& table);
 

@@ -8,6 +8,7 @@
 #include "base/join.h"
 #include "base/quote.h"
 #include "source/sqlite/connection_rules.h"
+#include "source/sqlite/definitions.h"
 #include "source/sqlite/statement.h"
 #include "values/ascii.h"
 
@@ -84,6 +85,20 @@ bool key_uses_known_collations(Snapshot& snapshot, const SourceTable& table) {
   return !unknown.bind(1, RawValue::of_text(table.name)).step();
 }
 
+void read_plain_indexes(Snapshot& snapshot, SourceTable& table) {
+  for (const IndexDefinition& index : read_indexes(snapshot, table.name)) {
+    // An expression has no column's name.
+    const auto is_column = [&](const SourceIndex::Part& part) {
+      return table.find(part.column) != nullptr;
+    };
+    if (std::ranges::all_of(index.parts, is_column)) table.indexes.push_back({index.parts});
+  }
+  // The config may key the rows by other columns.
+  SourceIndex key;
+  for (const std::string& column : table.primary_key) key.parts.push_back({column});
+  if (!key.parts.empty()) table.indexes.push_back(std::move(key));
+}
+
 void read_rowid(Snapshot& snapshot, SourceTable& table) {
   table.key_is_rowid = table.form == SourceTable::Form::Table && table.primary_key.size() == 1 &&
                        !has_key_index(snapshot, table);
@@ -140,6 +155,7 @@ void read_table(Snapshot& snapshot, SourceTable& table) {
   }
   read_columns(snapshot, table);
   if (table.form == SourceTable::Form::View) return read_origins(snapshot, table);
+  read_plain_indexes(snapshot, table);
   table.key_is_searchable = key_uses_known_collations(snapshot, table);
   if (!table.without_rowid) return read_rowid(snapshot, table);
   // Its rows lie in the order of its key, whose collation may be the application's own.
@@ -165,7 +181,7 @@ SourceSchema read_schema(Snapshot& snapshot) {
 
 std::string definitions(Snapshot& snapshot) {
   std::string all;
-  Statement entries(snapshot, "SELECT sql FROM sqlite_schema WHERE type IN ('table', 'view')");
+  Statement entries(snapshot, "SELECT sql FROM sqlite_schema WHERE type <> 'trigger'");
   while (entries.step()) all.append(entries.column(0).bytes).push_back('\0');
   return all;
 }

@@ -19,6 +19,9 @@ class SqliteSource : public Source {
   Plan plan_for(const Target& target) override;
   void examine(const Target& target, const Plan& plan, Findings& findings) override;
   PassResult pass(const Target& target, SourceState& state, const PassRequest& request) override;
+  TablePlans tables_of_pass(const PassRequest& request) override {
+    return select_tables(file_.plan(), request.tables);
+  }
   void forget_target() override;
   void release(const Target&, SourceState&) override {}  // nothing is ever made beside the file
   std::unique_ptr<Pacer> pacer() override;

@@ -1,0 +1,339 @@
+#include "sink/indexes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "base/hash.h"
+#include "base/join.h"
+#include "base/quote.h"
+#include "plan/plan_lookup.h"
+#include "sink/constraints.h"
+#include "sink/schema_lock.h"
+#include "values/text.h"
+
+namespace pgsink {
+namespace {
+
+using Part = SourceIndex::Part;
+
+constexpr std::string_view kAwaitingIndexes =
+    "pgsink adds this table's indexes after its first load, and then removes this comment";
+// A B-tree entry holds 2,704 bytes with its header.
+constexpr size_t kEntryBytes = 2680;
+constexpr size_t kColumnOverhead = 8;
+constexpr size_t kReadableNameBytes = 49;
+
+std::string column_list(const IndexColumns& columns) {
+  return join(columns, "", [](const Part& part) { return quote_name(part.column) + ","; });
+}
+
+// The hash tells apart the names that are cut short.
+std::string base_name(const TablePlan& table, const IndexColumns& columns) {
+  const size_t first = columns.size() > 1 && columns[0].column == table.columns[0].name &&
+                               table.columns[0].origin == ColumnPlan::Origin::Instance
+                           ? 1
+                           : 0;
+  std::string name = fmt::format("{}{}_{}", kIndexPrefix, table.name, columns[first].column)
+                         .substr(0, kReadableNameBytes);
+  while (!is_clean_text(name)) name.pop_back();
+  return fmt::format("{}_{:08x}", name,
+                     static_cast<uint32_t>(hash_bytes(table.name + column_list(columns))));
+}
+
+// Without any leading column that a B-tree can hold, a hash index still serves equality.
+std::string index_sql(const std::string& name, const std::string& table,
+                      const IndexColumns& columns, size_t fitting) {
+  const auto render = [](const Part& part) {
+    return quote_name(part.column) + (part.descending ? " DESC" : "");
+  };
+  return fmt::format(
+      "CREATE INDEX {} ON {} {}", quote_name(name), table,
+      fitting == 0 ? fmt::format("USING hash ({})", quote_name(columns[0].column))
+                   : fmt::format("({})", join(std::span(columns).first(fitting), ", ", render)));
+}
+
+void create_index(const Relation& relation, const std::string& name, const IndexColumns& columns,
+                  size_t fitting) {
+  try {
+    store().subtransaction(
+        [&] { relation.query(index_sql(name, relation.name, columns, fitting)).once().run(); });
+  } catch (const StoreError& error) {
+    if (error.sqlstate == sqlstate::kProgramLimit && fitting > 0) {
+      return create_index(relation, name, columns, fitting - 1);
+    }
+    if (is_interruption(error)) throw;
+    store().warn({sqlstate::kWarning,
+                  fmt::format("could not build index \"{}\": {}", name, error.message),
+                  "The rows are replicated without it. pgsink_migrate tries again."});
+  }
+}
+
+// A table that was renamed out of the way keeps the names of its indexes.
+std::string free_name(const Target& target, const TablePlan& table, const IndexColumns& columns) {
+  const std::string base = base_name(table, columns);
+  std::string name = base;
+  for (int n = 1; Query("SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
+                        " WHERE nspname = $1::name AND relname = $2::name")
+                      .text(target.settings().schema)
+                      .text(name)
+                      .finds_row();
+       ++n) {
+    name = fmt::format("{}_{}", base, n);
+  }
+  return name;
+}
+
+Rows table_names(const TablePlans& tables) {
+  Rows names({type_oid(Type::Text)});
+  for (const TablePlan* table : tables) {
+    names.set(names.add(), 0, varlena_datum(table->name, names.arena));
+  }
+  return names;
+}
+
+// The join of pgsink_rows, which has table names, with their pg_class rows `t` in the schema $1.
+constexpr const char* kNamedTables =
+    " FROM pgsink_rows JOIN pg_class t ON t.relname = c0::name"
+    " AND t.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = $1::name)";
+// The key columns `a` of the index `i`, at the places `k.n`.
+constexpr const char* kIndexColumns =
+    " unnest(i.indkey::int2[]) WITH ORDINALITY k(number, n) LEFT JOIN pg_attribute a"
+    " ON (a.attrelid, a.attnum) = (i.indrelid, k.number)";
+
+struct OwnIndex {
+  std::string name;
+  std::string qualified;
+  IndexColumns columns;
+};
+
+// Rows with a long value are common, so this is asked once for each state of the catalogs.
+struct OwnIndexCache {
+  uint64_t catalog_version = 0;
+  std::map<Oid, std::vector<OwnIndex>> by_table;
+} cache;
+
+// The B-trees that have a column outside the primary key, which limits its own values.
+const std::vector<OwnIndex>& own_indexes(const Relation& relation) {
+  if (const uint64_t version = store().session().catalog_version;
+      cache.catalog_version != version) {
+    cache = {version};
+  }
+  if (const auto known = cache.by_table.find(relation.oid); known != cache.by_table.end()) {
+    return known->second;
+  }
+  std::vector<OwnIndex> indexes;
+  Query(fmt::format(
+            "SELECT c.relname::text, c.oid::regclass::text, a.attname::text,"
+            " i.indoption[k.n - 1] & 1 = 1 FROM pg_index i JOIN pg_class c ON c.oid ="
+            " i.indexrelid JOIN pg_am m ON m.oid = c.relam CROSS JOIN{} WHERE i.indrelid = $1::oid"
+            " AND m.amname = 'btree' AND starts_with(c.relname, $2) ORDER BY c.oid, k.n",
+            kIndexColumns))
+      .integer(relation.oid)
+      .text(kIndexPrefix)
+      .run([&](RowView row) {
+        if (indexes.empty() || indexes.back().name != row.bytes(0)) {
+          indexes.push_back({row.text(0), row.text(1)});
+        }
+        indexes.back().columns.push_back({row.text(2), row.boolean(3)});
+      });
+  std::erase_if(indexes, [&](const OwnIndex& index) {
+    return std::ranges::all_of(index.columns, [&](const Part& part) {
+      return std::ranges::count(relation.primary_key, part.column) > 0;
+    });
+  });
+  return cache.by_table[relation.oid] = std::move(indexes);
+}
+
+// How many of the leading columns fit into a B-tree entry in every one of the rows.
+size_t fitting_columns(const TargetTable& table, std::span<const size_t> columns, const Rows& rows,
+                       std::span<const uint32_t> picks) {
+  size_t fitting = columns.size();
+  for (const uint32_t pick : picks) {
+    const RowView row = rows[pick];
+    size_t bytes = 0;
+    for (size_t n = 0; n < fitting; ++n) {
+      if (row.is_null(columns[n])) continue;
+      bytes += kColumnOverhead + table.type(columns[n]).bytes(row.values[columns[n]]).size();
+      if (bytes > kEntryBytes) fitting = n;
+    }
+  }
+  return fitting;
+}
+
+// Each comes with the number of its columns that do fit.
+std::vector<std::pair<OwnIndex, size_t>> overflowing_indexes(const TargetTable& table,
+                                                             const Rows& rows,
+                                                             std::span<const uint32_t> picks) {
+  std::vector<std::pair<OwnIndex, size_t>> found;
+  for (const OwnIndex& index : own_indexes(table.relation())) {
+    std::vector<size_t> columns;
+    for (const Part& part : index.columns) {
+      const auto column = column_where(table.plan().columns, [&](const ColumnPlan& planned) {
+        return planned.name == part.column;
+      });
+      if (!column) break;
+      columns.push_back(*column);
+    }
+    const size_t fitting = fitting_columns(table, columns, rows, picks);
+    if (fitting < columns.size()) found.emplace_back(index, fitting);
+  }
+  return found;
+}
+
+}  // namespace
+
+std::vector<IndexColumns> source_indexes(const TablePlan& table) {
+  std::vector<IndexColumns> indexes;
+  if (!table.copies_indexes) return indexes;
+  std::set<std::string> seen;
+  const auto add = [&](const IndexColumns& columns) {
+    if (seen.insert(column_list(columns)).second) indexes.push_back(columns);
+  };
+  IndexColumns key;
+  for (const size_t column : table.key) key.push_back({table.columns[column].name});
+  const auto instance = column_index(table, ColumnPlan::Origin::Instance);
+  // The primary key starts with the instance, and so is of no use to a query that names none.
+  if (instance && !column_index(table, ColumnPlan::Origin::Rowid)) {
+    IndexColumns key_first = key;
+    key_first.push_back({table.columns[*instance].name});
+    add(key_first);
+  }
+  seen.insert(column_list(key));
+  for (const SourceIndex& index : table.source.indexes) {
+    IndexColumns columns;
+    for (const Part& part : index.parts) {
+      const auto column = column_index(table, part.column);
+      if (column) columns.push_back({table.columns[*column].name, part.descending});
+    }
+    if (columns.size() == index.parts.size()) add(columns);
+  }
+  return indexes;
+}
+
+TargetIndexes::TargetIndexes(const Target& target, const TablePlans& tables) {
+  const Rows names = table_names(tables);
+  Query(fmt::format(
+            "SELECT c0, c.relname::text, CASE WHEN i.indisvalid AND i.indpred IS NULL AND m.amname"
+            " = 'btree' THEN (SELECT string_agg('\"' || replace(coalesce(a.attname, ''), '\"',"
+            " '\"\"') || '\",', '' ORDER BY k.n) FROM{} WHERE k.n <= i.indnkeyatts) END{}"
+            " JOIN pg_index i ON i.indrelid = t.oid JOIN pg_class c ON c.oid = i.indexrelid"
+            " JOIN pg_am m ON m.oid = c.relam",
+            kIndexColumns, kNamedTables))
+      .text(target.settings().schema)
+      .rows(names.all())
+      .run([&](RowView row) {
+        by_table_.emplace(row.text(0), Index{row.text(1), row.text(2)});
+      });
+}
+
+bool TargetIndexes::has(const TablePlan& table, const IndexColumns& columns) const {
+  const std::string name = base_name(table, columns);
+  const std::string list = column_list(columns);
+  const auto [first, last] = by_table_.equal_range(table.name);
+  return std::any_of(first, last, [&](const auto& entry) {
+    const Index& index = entry.second;
+    // One of ours that is longer has a name and a purpose of its own.
+    const bool stands_in = index.name.starts_with(kIndexPrefix) ? index.columns == list
+                                                                : index.columns.starts_with(list);
+    return stands_in || index.name.starts_with(name);
+  });
+}
+
+std::vector<IndexColumns> TargetIndexes::missing(const TablePlan& table) const {
+  // Every replicated table has at least the index of its key.
+  if (!by_table_.contains(table.name)) return {};
+  std::vector<IndexColumns> indexes = source_indexes(table);
+  std::erase_if(indexes, [&](const IndexColumns& columns) { return has(table, columns); });
+  return indexes;
+}
+
+void build_index(const Target& target, const TablePlan& table, const IndexColumns& columns) {
+  lock_schema(target.settings());
+  create_index(target.find(table.name).value(), free_name(target, table, columns), columns,
+               columns.size());
+  forget_own_indexes();
+}
+
+void mark_as_awaiting_indexes(const Target& target, const TablePlan& table) {
+  if (source_indexes(table).empty()) return;
+  Query(fmt::format("COMMENT ON TABLE {} IS {}",
+                    qualified_name(target.settings().schema, table.name),
+                    quote_literal(kAwaitingIndexes)))
+      .once()
+      .run();
+}
+
+void clear_awaiting_indexes(const Relation& relation) {
+  relation.query(fmt::format("COMMENT ON TABLE {} IS NULL", relation.name)).once().run();
+}
+
+TablePlans tables_awaiting_indexes(const Target& target, const TablePlans& tables) {
+  const Rows names = table_names(tables);
+  std::set<std::string> marked;
+  Query(fmt::format("SELECT c0{} JOIN pg_description d ON (d.objoid, d.classoid, d.objsubid) ="
+                    " (t.oid, t.tableoid, 0) WHERE d.description = $2"
+                    " AND pg_has_role(t.relowner, 'USAGE')",
+                    kNamedTables))
+      .text(target.settings().schema)
+      .text(kAwaitingIndexes)
+      .rows(names.all())
+      .run([&](RowView row) { marked.insert(row.text(0)); });
+  TablePlans awaiting = tables;
+  std::erase_if(awaiting, [&](const TablePlan* table) { return !marked.contains(table->name); });
+  return awaiting;
+}
+
+std::vector<MissingIndex> missing_indexes(const Target& target, TablePlans tables) {
+  for (const TablePlan* table : tables_awaiting_indexes(target, tables)) std::erase(tables, table);
+  const TargetIndexes present(target, tables);
+  std::vector<MissingIndex> missing;
+  for (const TablePlan* table : tables) {
+    for (const IndexColumns& columns : present.missing(*table)) {
+      missing.push_back({table, columns,
+                         index_sql(free_name(target, *table, columns),
+                                   qualified_name(target.settings().schema, table->name), columns,
+                                   columns.size())});
+    }
+  }
+  return missing;
+}
+
+bool try_lock_for_index_build(const Target& target, const Relation& relation) {
+  try {
+    store().subtransaction([&] {
+      lock_schema(target.settings());
+      relation.query(fmt::format("LOCK TABLE {} IN SHARE ROW EXCLUSIVE MODE NOWAIT", relation.name))
+          .once()
+          .run();
+    });
+  } catch (const StoreError& error) {
+    if (error.sqlstate != sqlstate::kLockNotAvailable) throw;
+    return false;
+  }
+  return true;
+}
+
+void narrow_indexes_for(const TargetTable& table, const Rows& rows,
+                        std::span<const uint32_t> picks) {
+  std::vector<size_t> all(table.plan().columns.size());
+  std::iota(all.begin(), all.end(), 0);
+  if (fitting_columns(table, all, rows, picks) == all.size()) return;
+  if (overflowing_indexes(table, rows, picks).empty()) return;
+  // The user may have dropped the index since it was cached.
+  forget_own_indexes();
+  lock_schema({.schema = table.schema()});
+  const Relation& relation = table.relation();
+  for (const auto& [index, fitting] : overflowing_indexes(table, rows, picks)) {
+    relation.query("DROP INDEX " + index.qualified).once().run();
+    create_index(relation, index.name, index.columns, fitting);
+  }
+  forget_own_indexes();
+  store().on_abort(forget_own_indexes);
+}
+
+void forget_own_indexes() { cache = {}; }
+
+}  // namespace pgsink
