@@ -102,7 +102,8 @@ def command_line(folder, path, dsn, **sync):
     """Writes a pgsink.yaml. Returns a function that gives the words which start a command on it."""
     config = folder / "pgsink.yaml"
     config.write_text(json.dumps({
-        "source": {"dsn": str(path), "instance": "apiary"}, "target": {"dsn": dsn}, "sync": sync}))
+        "source": {"dsn": str(path), "instance": "apiary"}, "target": {"dsn": dsn}, "sync": sync,
+        "defaults": {"indexes": "none"}}))
     return lambda command: [BUILD / "pgsink", command, "-c", config]
 
 

@@ -124,10 +124,11 @@ def test_a_row_that_a_worker_rejects_waits_and_then_arrives(spread, db, sqlite, 
     assert spread.converge() == 2
 
 
-def test_a_reload_archives_rows_under_another_instance(spread):
+def test_a_reload_archives_rows_under_another_instance(spread, sqlite):
     spread.sync()
+    sqlite.execute("DELETE FROM t WHERE id <= 3000")
     spread.call("reload", archive_as="before")
-    assert spread.count("t", "pgsink_instance = 'before'") == 5000
+    assert spread.count("t", "pgsink_instance = 'before'") == 3000
     spread.check()
 
 

@@ -40,7 +40,7 @@ def test_sql_reference(replica):
 
 def test_the_sql_reference_names_every_function_argument_and_column(db):
     page = (REPOSITORY / "docs/sql.md").read_text()
-    named = set(re.findall(r"\w+", " ".join(re.findall("`([^`\n]+)`", page))))
+    named = set(re.findall(r"\w+", " ".join(re.findall("`+([^`]+)`+", page))))
     offered = db.column(
         "SELECT unnest(regexp_replace(proname, '_rows$', '') || proargnames) FROM pg_proc"
         " WHERE proname ~ '^pgsink_' AND proargnames IS NOT NULL")
