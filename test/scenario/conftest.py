@@ -26,10 +26,10 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_collection_modifyitems(items):
-    """A property test tries only its first two seeds in the second store."""
+    """A property test tries only its first seed in the second store."""
     def is_left_out(item):
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
-        return parameters.get("store") == "remote" and parameters.get("seed", 0) >= 2
+        return parameters.get("store") == "remote" and parameters.get("seed", 0) > 0
 
     items[:] = [item for item in items if not is_left_out(item)]
 

@@ -60,7 +60,9 @@ def test_a_slow_statement_is_not_taken_for_a_silent_network(cli, db, apiary, rel
     assert "pass failed" not in sync.output()
 
 
-def test_a_silent_network_does_not_hold_the_owners_checkpoint_back(cli, db, sqlite, relay):
+@pytest.fixture
+def long_read(cli, db, sqlite, relay):
+    """The owner's connection to a file that is large enough to be read under a lock."""
     sqlite.execute("""
         CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT);
         WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 20000)
@@ -68,13 +70,32 @@ def test_a_silent_network_does_not_hold_the_owners_checkpoint_back(cli, db, sqli
     cli.configure(source={"dsn": "source.db", "kind": "sqlite"}, target={"dsn": relay.dsn(db)})
     with sqlite.connect() as owner:
         owner.execute("UPDATE t SET v = 'in the WAL' WHERE id = 1")
-        is_silent = relay.at(b"PGCOPY", "silence")
-        backfill = cli.start("backfill", "--direct", "--migrate")
-        assert is_silent.wait(30)
-        owner.execute("UPDATE t SET v = 'later' WHERE id = 2")
-        owner.execute("PRAGMA busy_timeout = 20000")
-        assert owner.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone() == (0, 0, 0)
-        assert backfill.process.poll() is None
+        yield owner
+
+
+def test_a_silent_network_does_not_hold_the_owners_checkpoint_back(cli, long_read, relay):
+    is_silent = relay.at(b"PGCOPY", "silence")
+    backfill = cli.start("backfill", "--direct", "--migrate")
+    assert is_silent.wait(30)
+    long_read.execute("UPDATE t SET v = 'later' WHERE id = 2")
+    long_read.execute("PRAGMA busy_timeout = 20000")
+    assert long_read.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone() == (0, 0, 0)
+    assert backfill.process.poll() is None
+
+
+def test_a_long_statement_does_not_cost_a_long_read_its_snapshot(cli, db, long_read):
+    cli.run("migrate", "--direct")
+    db.execute("CREATE SEQUENCE tries")
+    db.add_trigger("prod.t", "IF NEW.id = 1 AND nextval('public.tries') = 1 THEN"
+                             " PERFORM pg_sleep(3.5); END IF")
+    backfill = cli.start("backfill", "--direct")
+    wait_until(lambda: db.value("SELECT is_called FROM tries"))
+    long_read.execute("PRAGMA busy_timeout = 100")
+    while db.rows("SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'"):
+        long_read.execute("UPDATE t SET v = v || '.' WHERE id = 20000")
+        long_read.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    assert backfill.process.wait(timeout=60) == 0
+    assert db.value("SELECT v FROM prod.t WHERE id = 20000") == "v20000"
 
 
 def test_a_restart_and_a_failover_to_a_standby_that_is_behind(new_cluster, apiary, folder):

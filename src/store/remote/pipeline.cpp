@@ -4,7 +4,6 @@
 #include <libpq-fe.h>
 
 #include <algorithm>
-#include <atomic>
 #include <utility>
 
 #include "base/interrupt.h"
@@ -21,8 +20,6 @@ constexpr size_t kMostPlans = 2000;
 constexpr int kBinary = 1;
 constexpr std::string_view kCopyTrailer = "\xff\xff";
 
-std::atomic<const Pipeline*> stalled = nullptr;
-
 [[noreturn]] void throw_lost(const std::string& cause) {
   throw StoreError(sqlstate::kConnectionFailure, "lost the connection to PostgreSQL: " + cause,
                    "Check the server and the network. No row is lost: the next pass goes on from "
@@ -36,8 +33,6 @@ void receive_notice(void* listener, const PGresult* notice) noexcept {
 }
 
 }  // namespace
-
-bool is_target_stalled() { return stalled != nullptr; }
 
 Pipeline::Pipeline(LibpqConnection connection, Listener listener)
     : listener_(std::move(listener)), link_([&] {
@@ -59,7 +54,7 @@ Pipeline::Pipeline(LibpqConnection connection, Listener listener)
 
 // The first interrupt stops the statement, so that nothing is left at work in the server.
 void Pipeline::on_wait() {
-  if (!runs_script_ && link_.silence() > 1s) stalled = this;
+  if (listener_.on_silence) listener_.on_silence(link_.silence());
   if (interrupt_pending() && link_.silence() > 0s) cancel(link_.get());
 }
 
@@ -77,8 +72,7 @@ void Pipeline::exchange(const Exchange& body) {
     is_broken_ = true;
     if (!first_error_) first_error_ = std::current_exception();
   }
-  const Pipeline* self = this;
-  stalled.compare_exchange_strong(self, nullptr);
+  if (listener_.on_silence) listener_.on_silence({});
   if (first_error_) std::rethrow_exception(std::exchange(first_error_, nullptr));
 }
 
@@ -222,10 +216,8 @@ LibpqResult Pipeline::run_script(const std::string& sql) {
   flush();
   LibpqResult last(nullptr, PQclear);
   exchange([&] {
-    runs_script_ = true;
     check(PQsendQuery(link_.get(), sql.c_str()));
     last = receive_script();
-    runs_script_ = false;
   });
   return last;
 }

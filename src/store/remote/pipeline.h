@@ -33,6 +33,8 @@ class Pipeline {
     std::function<void(const Error& notice, bool is_warning)> on_notice;
     // Asked about a server that has been silent for long.
     std::function<bool()> is_at_work;
+    // Told often how long the present silence has lasted, and zero when it is over.
+    std::function<void(LibpqLink::Clock::duration)> on_silence;
   };
 
   Pipeline(LibpqConnection connection, Listener listener);
@@ -91,11 +93,7 @@ class Pipeline {
   std::exception_ptr first_error_;
   bool keeps_plans_ = false;
   bool is_copying_ = false;
-  bool runs_script_ = false;
   bool is_broken_ = false;
 };
-
-// Whether some statement, other than DDL, has gone unanswered for a second. Any thread may ask.
-bool is_target_stalled();
 
 }  // namespace pgsink::remote

@@ -14,8 +14,10 @@ RemoteEngine::RemoteEngine(std::string dsn, RemoteStore::Listener listener)
   use_store(store_);
   use_shared_status(status_);
   use_runtime(*this);
-  // From here, a lock that is not granted looks just like a network that is silent.
-  pgsink_process.waits_for_lock = is_target_stalled;
+  // The source's locks are given up for a silent network too.
+  static RemoteStore* watched = nullptr;
+  watched = &store_;
+  pgsink_process.waits_for_lock = [] { return watched->is_stalled(); };
 }
 
 void RemoteEngine::begin_following() {

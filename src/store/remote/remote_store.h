@@ -28,6 +28,8 @@ class RemoteStore : public Store {
   RemoteStore(std::string dsn, Listener listener);
 
   void transaction(const Body& body);
+  // Any thread may ask.
+  bool is_stalled() { return session_.stall().is_stalled(); }
   // For a follower, which repeats a transaction that throws ServerAltered.
   void keep_descriptions() { tables_.keep_across_transactions(); }
 

@@ -44,11 +44,13 @@ std::string Session::about_our_backend(std::string_view what, std::string_view c
 }
 
 // A backend that waits for its client has sent what we never got, or has not got what we sent.
-bool Session::is_at_work() const {
+bool Session::is_at_work(Locks locks) const {
   std::optional<Pipeline> probe;
   try {
     probe.emplace(remote::connect(dsn_), Pipeline::Listener());
-    const std::string sql = about_our_backend("", "wait_event_type IS DISTINCT FROM 'Client'");
+    const std::string sql =
+        about_our_backend("", fmt::format("coalesce(wait_event_type, '') NOT IN ('Client'{})",
+                                          locks == Locks::AreWork ? "" : ", 'Lock'"));
     return PQntuples(probe->run_script(sql).get()) > 0;
   } catch (const Error&) {
     // A server that has no connection to spare must not make a long statement fail each time.
@@ -59,8 +61,12 @@ bool Session::is_at_work() const {
 bool Session::connect() {
   if (pipeline_ && pipeline_->is_open()) return false;
   pipeline_.reset();
-  pipeline_.emplace(remote::connect(dsn_),
-                    Pipeline::Listener{on_notice_, [this] { return has_begun_ && is_at_work(); }});
+  pipeline_.emplace(
+      remote::connect(dsn_),
+      Pipeline::Listener{on_notice_, [this] { return has_begun_ && is_at_work(Locks::AreWork); },
+                         [this](auto silence) {
+                           stall_.note(silence, [this] { return is_at_work(Locks::AreNoWork); });
+                         }});
   try {
     learn_facts();
     // The server may not know yet that its client has gone, and would keep our locks for long.

@@ -8,6 +8,7 @@
 
 #include "sink/store.h"
 #include "store/remote/pipeline.h"
+#include "store/remote/stall_watch.h"
 
 namespace pgsink::remote {
 
@@ -21,6 +22,8 @@ class Session {
 
   // As of the latest connection.
   const PgsinkSession& facts() const { return facts_; }
+
+  StallWatch& stall() { return stall_; }
 
   // Connects, unless it is connected. Returns whether the connection is a new one.
   bool connect();
@@ -40,6 +43,7 @@ class Session {
 
  private:
   using Settings = std::map<std::string, std::string>;
+  enum class Locks { AreWork, AreNoWork };
 
   void learn_facts();
   void begin();
@@ -47,13 +51,14 @@ class Session {
   void commit();
   void roll_back(const std::string& savepoint, size_t undo_from);
   std::string about_our_backend(std::string_view what, std::string_view condition) const;
-  bool is_at_work() const;
+  bool is_at_work(Locks locks) const;
 
   const std::string dsn_;
   const NoticeHandler on_notice_;
   // Each transaction holds an advisory lock with this key, by which another connection finds it.
   const uint32_t token_;
   std::optional<Pipeline> pipeline_;
+  StallWatch stall_;
   PgsinkSession facts_{.is_remote = true};
   Settings defaults_;
   Settings wanted_;
