@@ -24,6 +24,18 @@ CREATE FUNCTION pgsink_history_rows()
 CREATE VIEW pgsink_history AS SELECT * FROM pgsink_history_rows();
 GRANT SELECT ON pgsink_history TO PUBLIC;
 
+CREATE FUNCTION pgsink_files_rows()
+  RETURNS TABLE (server name, instance text, path text, state text, last_pass_at timestamptz,
+                 last_error text)
+  AS 'MODULE_PATHNAME' LANGUAGE C;
+CREATE VIEW pgsink_files AS SELECT * FROM pgsink_files_rows();
+GRANT SELECT ON pgsink_files TO PUBLIC;
+
+DROP FUNCTION pgsink_reload(name, text, boolean);
+CREATE FUNCTION pgsink_reload(server name, archive_as text DEFAULT NULL,
+                              overwrite boolean DEFAULT false, instance text DEFAULT NULL)
+  RETURNS bigint AS 'MODULE_PATHNAME' LANGUAGE C;
+
 COMMENT ON FOREIGN DATA WRAPPER pgsink IS 'Reads and replicates SQLite files, and captures PostgreSQL';
 COMMENT ON EVENT TRIGGER pgsink_dropped IS 'Warns when a dropped server leaves a slot on its source';
 
@@ -42,11 +54,13 @@ COMMENT ON FUNCTION pgsink_sync IS 'Copies the source''s changes once; returns t
 COMMENT ON FUNCTION pgsink_verify IS 'Counts the rows that differ between source and target';
 COMMENT ON PROCEDURE pgsink_run IS 'Keeps the target current in this session until it is cancelled';
 
+COMMENT ON VIEW pgsink_files IS 'The state of each file of a server with the option databases';
 COMMENT ON VIEW pgsink_history IS 'Recent calls, failures, and each minute of a follower''s work';
 COMMENT ON VIEW pgsink_progress IS 'How far each running load or verify has come';
 COMMENT ON VIEW pgsink_status IS 'State, lag, last error and counters of each server';
 COMMENT ON VIEW pgsink_table_status IS 'Counters and quarantined rows of each replicated table';
 
+COMMENT ON FUNCTION pgsink_files_rows IS 'Internal: the rows of the view pgsink_files';
 COMMENT ON FUNCTION pgsink_handler IS 'Internal: the handler of the wrapper pgsink';
 COMMENT ON FUNCTION pgsink_history_rows IS 'Internal: the rows of the view pgsink_history';
 COMMENT ON FUNCTION pgsink_progress_rows IS 'Internal: the rows of the view pgsink_progress';

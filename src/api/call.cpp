@@ -16,6 +16,7 @@ bool pgsink_core_call(const char* function, const PgsinkArgument* arguments, int
         {"pgsink_cutover", api::cutover},
         {"pgsink_doctor", api::doctor},
         {"pgsink_file_identity", api::file_identity},
+        {"pgsink_files_rows", api::files_rows},
         {"pgsink_follow", api::follow},
         {"pgsink_history_rows", api::history_rows},
         {"pgsink_metrics", api::metrics},

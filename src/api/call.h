@@ -56,6 +56,6 @@ Function warn_of_dropped;
 // following.cpp
 Function follow, pause, run;
 // watching.cpp
-Function history_rows, metrics, progress_rows, status_rows, table_status_rows;
+Function files_rows, history_rows, metrics, progress_rows, status_rows, table_status_rows;
 
 }  // namespace pgsink::api

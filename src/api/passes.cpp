@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
+#include <tuple>
 
 #include "api/call.h"
 #include "base/file_identity.h"
@@ -15,6 +17,7 @@
 #include "sink/indexes.h"
 #include "sink/migration.h"
 #include "sink/schema_lock.h"
+#include "source/sqlite/file_set/file_pattern.h"
 #include "values/text.h"
 
 namespace pgsink::api {
@@ -56,6 +59,29 @@ void check_foreign_tables(const Server& server, Findings& findings) {
   std::ranges::move(scan::foreign_table_drift(server.settings), std::back_inserter(findings));
 }
 
+using StepReport = std::function<void(const std::string& table, std::string_view action,
+                                      const std::string& detail)>;
+
+void migrate_instance(const Server& server, const Server& instance,
+                      const std::optional<std::vector<std::string>>& names, bool dry_run,
+                      const StepReport& report) {
+  const Target found(instance, Intent::Read);
+  const Plan plan = source_for(instance)->plan_for(found);
+  plan.require_usable();
+  const TablePlans tables = select_tables(plan, names);
+  const Migration migration(found, tables);
+  for (const MigrationStep& step : migration.steps())
+    report(step.table->name, action_name(step.action), step.detail);
+  const std::vector<MissingIndex> indexes = missing_indexes(found, tables);
+  for (const MissingIndex& index : indexes) report(index.table->name, "add_index", index.sql);
+  if (dry_run || migration.has(MigrationStep::Action::Blocked)) return;
+  const Target whole(server, Intent::Write);
+  lock_source_state(whole);
+  const Target target(whole, instance);
+  claim_and_migrate(target, tables, true);
+  for (const MissingIndex& index : indexes) build_index(target, *index.table, index.columns);
+}
+
 }  // namespace
 
 void sync(const Arguments& arguments, Result& result) {
@@ -91,8 +117,9 @@ void verify(const Arguments& arguments, Result& result) {
 
 void reload(const Arguments& arguments, Result& result) {
   const Server server = arguments.server();
-  const PassResult pass = call_pass(
-      server, [&] { return pgsink::reload(server, arguments.text(1), arguments.flag(2)); });
+  const PassResult pass = call_pass(server, [&] {
+    return pgsink::reload(server, arguments.text(1), arguments.flag(2), arguments.text(3));
+  });
   result.add({number(pass.total(&Tally::written))});
 }
 
@@ -107,21 +134,16 @@ void migrate(const Arguments& arguments, Result& result) {
     const Target found(server, Intent::Read);
     // Before any table is locked, as a pass does it, or the two could deadlock.
     if (!dry_run && found.sources) lock_source_state(found);
-    const Plan plan = source_for(server)->plan_for(found);
-    plan.require_usable();
-    const TablePlans tables = select_tables(plan, arguments.list(1));
-    const Migration migration(found, tables);
-    for (const MigrationStep& step : migration.steps()) {
-      result.add({step.table->name, std::string(action_name(step.action)), step.detail});
+    // Files at the same version have the same steps.
+    std::set<std::tuple<std::string, std::string_view, std::string>> reported;
+    for (const Server& instance : servers_of_instances(server)) {
+      migrate_instance(
+          server, instance, arguments.list(1), dry_run,
+          [&](const std::string& table, std::string_view action, const std::string& detail) {
+            if (reported.emplace(table, action, detail).second)
+              result.add({table, std::string(action), detail});
+          });
     }
-    const std::vector<MissingIndex> indexes = missing_indexes(found, tables);
-    for (const MissingIndex& index : indexes)
-      result.add({index.table->name, "add_index", index.sql});
-    if (dry_run || migration.has(MigrationStep::Action::Blocked)) return;
-    const Target target(server, Intent::Write);
-    lock_source_state(target);
-    claim_and_migrate(target, tables, true);
-    for (const MissingIndex& index : indexes) build_index(target, *index.table, index.columns);
   });
 }
 
@@ -152,7 +174,10 @@ void file_identity(const Arguments& arguments, Result& result) {
   const std::string path = arguments.required(0, "path");
   const Oid caller = store().session().user;
   const bool is_own_source = std::ranges::any_of(all_servers(), [&](const Server& server) {
-    return server.settings.database == path && store().has_rights_of(caller, server.owner);
+    const bool covers =
+        server.settings.database == path ||
+        (server.settings.is_file_set() && FilePattern(server.settings).instance_of(path));
+    return covers && store().has_rights_of(caller, server.owner);
   });
   require_file_rights(is_own_source || store().has_rights_of(caller, kReadServerFiles),
                       "pgsink_file_identity");

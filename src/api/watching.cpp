@@ -44,6 +44,15 @@ void history_rows(const Arguments& /*arguments*/, Result& result) {
   }
 }
 
+void files_rows(const Arguments& /*arguments*/, Result& result) {
+  for (const Server& server : visible_servers()) {
+    for (const FileState& file : read_files(server)) {
+      result.add({server.name(), file.instance, file.path, std::string(health_name(file.health)),
+                  time(file.last_pass_at), unless_empty(file.last_error)});
+    }
+  }
+}
+
 void table_status_rows(const Arguments& /*arguments*/, Result& result) {
   for (const Server& server : visible_servers()) {
     for (const TableStatus& table : read_status(server, true).tables) {

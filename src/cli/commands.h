@@ -14,6 +14,7 @@ struct Arguments {
   std::string metrics;
   std::string max_lag;
   std::optional<std::string> archive_as;
+  std::optional<std::string> instance;
   std::optional<std::string> schema;
   bool direct = false;
   bool dry_run = false;

@@ -70,6 +70,17 @@ std::string connection_string(const std::string& written) {
   return dsn;
 }
 
+// The name of the working directory is no pattern.
+std::string absolute_pattern(const std::string& pattern) {
+  if (pattern.starts_with('/')) return pattern;
+  std::string directory;
+  for (const char c : std::filesystem::current_path().string()) {
+    if (std::strchr("*?[\\", c) != nullptr) directory += '\\';
+    directory += c;
+  }
+  return (std::filesystem::path(directory) / pattern).lexically_normal();
+}
+
 std::optional<std::vector<std::string>> table_list(const std::vector<std::string>& given) {
   std::vector<std::string_view> names;
   std::ranges::transform(given, std::back_inserter(names), trim);
@@ -99,6 +110,10 @@ Job load_job(const Arguments& arguments) {
                                                               : arguments.database);
       set_source(file, "dsn", escape_placeholders(job.database));
     });
+  }
+  if (!file.source_files.name.empty()) {
+    job.database = absolute_pattern(file.source_files.name);
+    set_source(file, "files", job.database);
   }
   if (!file.wake.name.empty()) {
     set_source(file, "wake", "unix://" + absolute_path(file.wake.name));

@@ -13,7 +13,7 @@ namespace pgsink::cli {
 struct Job {
   std::string server;
   std::string instance;
-  std::string database;
+  std::string database;  // or the pattern of source.files
   std::string dsn;
   std::string yaml;  // for pgsink_configure; it lacks target.dsn, and is empty without a config
   std::optional<std::vector<std::string>> tables;  // --tables

@@ -84,6 +84,8 @@ void add_upkeep_commands(CLI::App& app, Arguments& arguments) {
           ->type_name("NAME");
   reload->add_flag("--overwrite", arguments.overwrite, "Let new rows replace old ones of their id")
       ->excludes(archive);
+  reload->add_option("--instance", arguments.instance, "With source.files, reload only this file")
+      ->type_name("NAME");
   reload->add_flag("--migrate", arguments.migrate, "Migrate first");
 
   with_config(add("cutover", "Make the replica the application's database", run_cutover), arguments)

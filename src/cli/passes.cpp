@@ -97,8 +97,9 @@ void run_reload(const Arguments& arguments) {
   const std::unique_ptr<Way> way = choose_way(job);
   prepare(*way, job, arguments.migrate);
   const Stopwatch stopwatch;
-  const Rows result = way->call({"pgsink_reload", api::reload},
-                                {{job.server}, {arguments.archive_as}, flag(arguments.overwrite)});
+  const Rows result = way->call(
+      {"pgsink_reload", api::reload},
+      {{job.server}, {arguments.archive_as}, flag(arguments.overwrite), {arguments.instance}});
   fmt::print("{} rows in {}\n{}\n", result.at(0).at(0), stopwatch.elapsed(), way_taken(*way));
 }
 

@@ -10,6 +10,7 @@
 #include "base/quote.h"
 #include "cli/progress_bar.h"
 #include "run/pass_log.h"
+#include "source/sqlite/file_set/file_pattern.h"
 
 namespace pgsink::cli {
 namespace {
@@ -48,9 +49,14 @@ std::optional<std::string> find_objection(Connection& connection, const Job& job
                  "SELECT WHERE has_foreign_data_wrapper_privilege('pgsink', 'USAGE')")) {
     return "this role may not use the extension";
   }
-  if (!is_same_file(job.database,
-                    connection.value("SELECT pgsink_file_identity($1)", {job.database}))) {
-    return "the target's extension cannot read this file";
+  const Settings settings = read_settings(job.server, job.options);
+  std::map<std::string, std::string> files = {{"", job.database}};
+  if (settings.is_file_set()) files = FilePattern(settings).find();
+  if (files.empty()) return "no file matches yet";
+  for (const auto& [instance, path] : files) {
+    if (is_same_file(path, connection.value("SELECT pgsink_file_identity($1)", {path}))) continue;
+    return fmt::format("the target's extension cannot read {}",
+                       instance.empty() ? "this file" : path);
   }
   return std::nullopt;
 }

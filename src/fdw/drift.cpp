@@ -23,7 +23,7 @@ struct ForeignTable {
   std::vector<ForeignColumn> columns;
 };
 
-std::vector<ForeignTable> foreign_tables(const std::string& server) {
+std::vector<ForeignTable> foreign_tables(const Settings& settings) {
   std::vector<ForeignTable> tables;
   Query(R"(
       SELECT format('%I.%I', n.nspname, c.relname),
@@ -37,9 +37,10 @@ std::vector<ForeignTable> foreign_tables(const std::string& server) {
       JOIN pg_class c ON c.oid = f.ftrelid
       JOIN pg_namespace n ON n.oid = c.relnamespace
       LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
-      WHERE s.srvname = $1
+      WHERE s.srvname = $1 AND ($2::text IS NULL OR 'instance=' || $2 = ANY (f.ftoptions))
       ORDER BY n.nspname, c.relname, a.attnum)")
-      .text(server)
+      .text(settings.server)
+      .text_or_null(settings.databases.empty() ? "" : settings.instance)
       .run([&tables](RowView row) {
         if (tables.empty() || tables.back().name != row.bytes(0)) {
           tables.push_back({row.text(0), row.text(1)});
@@ -87,7 +88,7 @@ Drift column_drift(const ForeignTable& table, const SourceTable& source, const I
 }  // namespace
 
 Findings foreign_table_drift(const Settings& settings) {
-  const std::vector<ForeignTable> tables = foreign_tables(settings.server);
+  const std::vector<ForeignTable> tables = foreign_tables(settings);
   if (tables.empty()) return {};
   const auto [schema, imports] = read_importable(settings, [&](const ImportPlan& plan) {
     return std::ranges::any_of(tables, [&](const ForeignTable& table) {

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "sink/column_type.h"
+#include "source/sqlite/file_set/file_pattern.h"
 #include "store/server/boundary.h"
 #include "values/ascii.h"
 
@@ -41,7 +42,8 @@ Settings sqlite_settings(const PgsinkServer& server) {
 
 ScanRequest request_for(const PgsinkForeignTable& table) {
   ScanRequest request{table.name, std::string(option(table.options, "table", table.name)),
-                      sqlite_settings(table.server)};
+                      settings_of_instance(sqlite_settings(table.server),
+                                           std::string(option(table.options, "instance", "")))};
   request.refused_is_null = ascii::is_one_of(option(table.options, "on_error", "error"), {"null"});
   for (const PgsinkForeignColumn& column : std::span(table.columns, table.column_count)) {
     request.columns.push_back({column.name,

@@ -11,6 +11,7 @@
 #include "fdw/view_columns.h"
 #include "plan/mistakes.h"
 #include "sink/column_type.h"
+#include "source/sqlite/file_set/file_pattern.h"
 #include "source/sqlite/reflect.h"
 #include "source/sqlite/table_values.h"
 
@@ -27,9 +28,9 @@ void check_request(const ImportRequest& request) {
                 "Write IMPORT FOREIGN SCHEMA main.");
   }
   for (const auto& [name, value] : request.options) {
-    if (name == "on_error") continue;
+    if (name == "on_error" || name == "instance") continue;
     throw Error(sqlstate::kInvalidOptionName, fmt::format(R"(invalid option "{}")", name),
-                "The only option of IMPORT FOREIGN SCHEMA is on_error.");
+                "The options of IMPORT FOREIGN SCHEMA are on_error and instance.");
   }
 }
 
@@ -125,7 +126,10 @@ std::vector<std::string> import_statements(const Settings& settings, const Impor
   const auto is_wanted = [&request](const ImportPlan& plan) {
     return (listed_as(request, plan.name, plan.source_name) != nullptr) == request.only_listed;
   };
-  const auto [schema, imports] = read_importable(settings, is_wanted);
+  const auto instance = std::ranges::find(request.options, "instance", &Options::value_type::first);
+  const auto [schema, imports] = read_importable(
+      settings_of_instance(settings, instance != request.options.end() ? instance->second : ""),
+      is_wanted);
   const auto& [plans, findings] = imports;
   throw_errors(findings, sqlstate::kNotInPrerequisiteState, "the config");
   warn_of_missing(request, *schema, plans);

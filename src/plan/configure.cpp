@@ -35,6 +35,9 @@ OptionMap wanted_options(std::string_view yaml, bool may_read_files) {
     file.config.attempt(dsn.place,
                         [&] { wanted["database"] = require_absolute(source_path(dsn.name)); });
   }
+  if (const Named& files = file.source_files; !files.name.empty()) {
+    file.config.attempt(files.place, [&] { wanted["databases"] = require_absolute(files.name); });
+  }
   if (const Named& wake = file.wake; !wake.name.empty()) {
     file.config.attempt(wake.place, [&] { wanted["wake"] = require_absolute(wake.name); });
   }

@@ -51,6 +51,7 @@ void read_source(const Setting& source, ConfigFile& file) {
   };
   source.fields(
       {{"dsn", [&](const Setting& s) { file.source_dsn = read_name(s).value_or(Named{}); }},
+       {"files", [&](const Setting& s) { file.source_files = read_name(s).value_or(Named{}); }},
        {"instance", [&](const Setting& s) { file.instance = s.text().value_or(""); }},
        {"kind", [&](const Setting& s) { read_kind(s, file.tuning); }},
        {"wake", read_wake}});
@@ -129,7 +130,11 @@ ConfigFile read_config_file(std::string_view yaml) {
                  {"sync", [&](const Setting& s) { read_sync(s, file.tuning); }}},
                 file.config);
   if (!schema.empty()) file.tuning.emplace_back("schema", schema);
-  require_source_key(file, "dsn", file.source_dsn.name, "Write sqlite:///path/of/apiary.db.");
+  if (file.source_files.name.empty()) {
+    require_source_key(file, "dsn", file.source_dsn.name, "Write sqlite:///path/of/apiary.db.");
+  } else if (!file.source_dsn.name.empty()) {
+    file.config.fail(file.source_files.place, "cannot go with source.dsn", "Keep one of the two.");
+  }
   require_source_key(file, "instance", file.instance, "Name this Apiary, after its host perhaps.");
   if (kind == Kind::Apiary) check_table_names(file.config);
   if (YamlNode* target = file.document.find("target")) {

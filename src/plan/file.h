@@ -14,6 +14,7 @@ struct ConfigFile {
   YamlNode document;  // without target.dsn
   Config config;
   Named source_dsn;
+  Named source_files;
   Named target_dsn;
   std::string instance;
   Named wake;      // a path

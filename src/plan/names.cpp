@@ -17,9 +17,9 @@ constexpr std::array<std::string_view, 7> kTakenColumns = {"tableoid", "xmin", "
                                                            "cmax",     "ctid", kRowidColumn};
 // These two follow the prefix.
 constexpr std::array<std::string_view, 2> kOwnColumns = {"_instance", "_deleted_at"};
-constexpr std::array<std::string_view, 7> kOwnTables = {
+constexpr std::array<std::string_view, 8> kOwnTables = {
     "_sync_state",   "_quarantine",   "_sync_source", "_sync_digests",
-    "_sync_history", "_sync_choices", "_fleet"};
+    "_sync_history", "_sync_choices", "_sync_files",  "_fleet"};
 
 std::string_view stem(std::string_view name) {
   return name.substr(0, name.find_last_not_of('_') + 1);

@@ -46,6 +46,11 @@ std::string absolute_path(Text value) {
                  "Give a plain path on the PostgreSQL server's host, starting with /."};
 }
 
+std::string file_pattern(Text value) {
+  if (value.find_first_of("*?[") != std::string::npos) return absolute_path(value);
+  throw BadValue{"has no wildcard", "For one file, use the option \"database\"."};
+}
+
 std::string schema_name(Text value) {
   if (const auto problem = schema_problem(value)) {
     throw BadValue{std::string(*problem), "Choose another name for the target schema."};
@@ -102,6 +107,10 @@ constexpr auto kRules = std::to_array<OptionRule>({
      .read = [](Text v, Settings& s) { s.database = absolute_path(v); },
      .kinds = kFileKinds,
      .names_a_file = true},
+    {.name = "databases",
+     .read = [](Text v, Settings& s) { s.databases = file_pattern(v); },
+     .kinds = kFileKinds,
+     .names_a_file = true},
     {"schema", [](Text v, Settings& s) { s.schema = schema_name(v); }},
     {"instance", [](Text v, Settings& s) { s.instance = not_blank(v); }},
     {.name = "wake",
@@ -136,6 +145,7 @@ constexpr auto kRules = std::to_array<OptionRule>({
     {.name = "user", .owner = OptionOwner::UserMapping},
     {.name = "password", .owner = OptionOwner::UserMapping},
     {.name = "table", .owner = OptionOwner::ForeignTable},
+    {.name = "instance", .owner = OptionOwner::ForeignTable},
     {.name = "on_error",
      .read = [](Text v, Settings&) { one_of(v, kOnError); },
      .owner = OptionOwner::ForeignTable},
@@ -198,7 +208,9 @@ void require_kind(const OptionRule& rule, Kind kind) {
 Settings read_settings(const std::string& server, const Options& options) {
   Settings settings = read_options(OptionOwner::Server, options);
   settings.server = server;
-  settings.has_instance_column = settings.kind == Kind::Apiary || !settings.instance.empty();
+  settings.has_instance_column =
+      settings.kind == Kind::Apiary || !settings.instance.empty() || !settings.databases.empty();
+  if (!settings.instance.empty()) settings.instance_prefix = settings.instance + "/";
   if (settings.schema.empty()) settings.schema = server;
   if (settings.instance.empty()) settings.instance = server;
   return settings;
@@ -223,7 +235,13 @@ void validate_options(OptionOwner owner, const Options& options, bool may_read_f
       require_file_rights(may_read_files, fmt::format("the option \"{}\"", rule.name));
     }
   }
-  if (settings.kind != Kind::Postgres && settings.database.empty()) {
+  if (!settings.databases.empty() && !(settings.database.empty() && settings.wake.empty())) {
+    throw Error(sqlstate::kInvalidParameter,
+                fmt::format(R"(a server cannot have both "databases" and "{}")",
+                            settings.wake.empty() ? "database" : "wake"),
+                "Drop one of the two options.");
+  }
+  if (settings.kind != Kind::Postgres && settings.database.empty() && settings.databases.empty()) {
     throw Error(sqlstate::kInvalidParameter, "option \"database\" is required",
                 "Add OPTIONS (database '/absolute/path/of/the/file.db').");
   }

@@ -18,6 +18,9 @@ struct Settings {
   std::string server;
   Kind kind = Kind::Apiary;
   std::string database;
+  // A pattern. Each of its files has a copy of these settings, with `database` and `instance` set.
+  std::string databases;
+  std::string instance_prefix;  // of those files
   std::string schema;
   std::string instance;
   bool has_instance_column = true;
@@ -35,6 +38,7 @@ struct Settings {
   bool require_encryption = true;
   std::string sslrootcert;
 
+  bool is_file_set() const { return database.empty() && !databases.empty(); }
   std::string prefix() const { return kind == Kind::Apiary ? "apiary" : "pgsink"; }
   std::string instance_column() const { return prefix() + "_instance"; }
 };

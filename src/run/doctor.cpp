@@ -12,6 +12,7 @@
 #include "sink/retention.h"
 #include "sink/shared_status.h"
 #include "sink/table_state.h"
+#include "source/sqlite/file_set/file_set_doctor.h"
 
 namespace pgsink {
 namespace {
@@ -248,11 +249,30 @@ class Doctor {
   int columns_to_add_ = 0;
 };
 
+Findings examine_files(const Server& server, const DoctorCheck& own_check) {
+  Findings findings = examine_pattern(server.settings);
+  FindingSummary summary;
+  try {
+    for (const Server& file : servers_of_instances(server)) {
+      summary.add(file.settings, Doctor(file).run(own_check));
+    }
+  } catch (const Error& error) {
+    if (error.sqlstate == sqlstate::kQueryCanceled) throw;
+    findings.push_back({Severity::Error, "", error.message, error.hint});
+  }
+  std::ranges::move(summary.findings(), std::back_inserter(findings));
+  std::ranges::stable_sort(findings, {}, &Finding::severity);
+  return findings;
+}
+
 }  // namespace
 
 Findings doctor(const Server& server, const DoctorCheck& own_check) {
   Findings findings;
-  server.as_owner([&] { findings = Doctor(server).run(own_check); });
+  server.as_owner([&] {
+    findings = server.settings.is_file_set() ? examine_files(server, own_check)
+                                             : Doctor(server).run(own_check);
+  });
   return findings;
 }
 

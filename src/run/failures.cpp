@@ -5,37 +5,14 @@
 
 #include "base/current_error.h"
 #include "source/source.h"
-#include "values/text.h"
 
 namespace pgsink {
-namespace {
-
-std::string one_line(const Error& error) {
-  std::string line = error.message;
-  const auto add = [&](const std::string& more) {
-    if (!more.empty()) line += (line.ends_with('.') ? " " : ". ") + more;
-  };
-  // pg_monitor reads this, and a detail may quote a row, unless it is about a connection or a
-  // state.
-  for (const std::string_view harmless : {"08", "28", "55"}) {
-    if (error.sqlstate.starts_with(harmless)) add(error.detail);
-  }
-  add(error.hint);
-  // It must be stored whatever the database's encoding.
-  if (!store().session().utf8) {
-    std::ranges::replace_if(
-        line, [](char c) { return (c & 0x80) != 0; }, '?');
-  }
-  return repair_text(line);
-}
-
-}  // namespace
 
 void note_failure(const Server& server, const Error& error, bool needs_reload,
                   std::optional<Instant> started_at) {
   const Instant now = current_instant();
   shared_status().add_failure(server.oid,
-                              {started_at.value_or(now), now, one_line(error), needs_reload});
+                              {started_at.value_or(now), now, status_line(error), needs_reload});
 }
 
 void noting_failure(const Server& server, const Body& body) {

@@ -57,6 +57,21 @@ class Exposition {
     add(name, help, samples);
   }
 
+  // The states are few, however many files there are.
+  void files_by_state(std::string_view name, std::string_view help) {
+    using enum FileState::Health;
+    std::string samples;
+    for (const ServerStatus& server : servers_) {
+      if (server.files.empty()) continue;
+      for (const FileState::Health health : {Current, Failing, NeedsReload, Gone}) {
+        samples += fmt::format("{}{{{},{}}} {}\n", name, labels(server),
+                               label("state", health_name(health)),
+                               std::ranges::count(server.files, health, &FileState::health));
+      }
+    }
+    add(name, help, samples);
+  }
+
   std::string text;
 
  private:
@@ -116,6 +131,7 @@ std::string render_metrics(const std::vector<ServerStatus>& servers, Instant now
                    const std::optional<int64_t>& bytes = server.source.retained_wal_bytes;
                    return bytes ? std::to_string(*bytes) : "";
                  });
+  out.files_by_state("pgsink_files", "Files of a server with many, in each state.");
   table_counter("pgsink_table_rows_written_total",
                 "Rows of the table inserted, updated or deleted.", &TableStatus::rows_written);
   table_counter("pgsink_table_rows_quarantined_total", "Rows of the table refused.",

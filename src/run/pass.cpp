@@ -116,21 +116,25 @@ PassResult run_pass(const Server& server, Source& source, const PassRequest& req
 }
 
 PassResult reload(const Server& server, const std::optional<std::string>& archive_as,
-                  bool overwrite) {
+                  bool overwrite, const std::optional<std::string>& instance) {
+  const Server one = archive_as || instance ? server_of_instance(server, instance) : server;
   PassResult result;
   taking_turns(server, [&] {
     const PassRequest request{.depth = Depth::Sweep,
+                              .instance = instance,
                               .reload = overwrite ? Reload::Overwriting : Reload::KeepingArchive};
     const std::unique_ptr<Source> source = source_for(server);
     source->prepare(request);
     overtake_follower(server);
     const Target target(server, Intent::Write);
     SourceState state = lock_source_state(target);
-    if (archive_as) archive_rows(target, source->plan(), *archive_as);
+    if (archive_as) archive_rows(Target(target, one), source_for(one)->plan(), *archive_as);
     source->release(target, state);
     state.halt = Halt::None;
     result = run_pass(target, state, *source, request);
-    take_back_continued_rows(target, source->tables_of_pass(request));
+    for (const Server& each : servers_of_instances(one)) {
+      take_back_continued_rows(Target(target, each), source->tables_of_pass(request));
+    }
     runtime().wake_followers_at_commit();
   });
   return result;

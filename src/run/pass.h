@@ -19,7 +19,7 @@ PassResult run_pass(const Target& target, SourceState& state, Source& source,
 
 // Accepts the source as it is now. `archive_as` first moves the rows so far to that instance.
 PassResult reload(const Server& server, const std::optional<std::string>& archive_as,
-                  bool overwrite);
+                  bool overwrite, const std::optional<std::string>& instance);
 
 // Refuses passes until a reload.
 void stop(const Server& server);

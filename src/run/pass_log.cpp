@@ -62,10 +62,7 @@ void PassTotals::add(const PassResult& result) {
   bool has_news = false;
   for (const auto& [table, tally] : result.tables) {
     if (tally.written + tally.quarantined + tally.repaired == 0) continue;
-    Tally& sum = tables_[table];
-    sum.written += tally.written;
-    sum.quarantined += tally.quarantined;
-    sum.repaired += tally.repaired;
+    tables_[table] += tally;
     has_news = true;
   }
   if (!has_news) return;

@@ -9,4 +9,9 @@ namespace pgsink {
 // Connects to nothing yet. The server must outlive the result.
 std::unique_ptr<Source> source_for(const Server& server);
 
+// The server itself, or if it has many files, one like it for each of them.
+std::vector<Server> servers_of_instances(const Server& server);
+// One of those. Throws unless an instance is named just where the server has many files.
+Server server_of_instance(Server server, const std::optional<std::string>& instance);
+
 }  // namespace pgsink

@@ -13,27 +13,47 @@ std::vector<TableStatus> read_tables(const Target& target) {
   std::vector<TableStatus> tables;
   if (!target.tables || !target.quarantine) return tables;
   target
-      .query(
-          target.tables,
-          "SELECT table_name, class, cursor_value, rows_total, rows_quarantined, last_change_at"
-          " FROM {table} WHERE {instance} = $1 AND server = $2 ORDER BY table_name COLLATE \"C\"")
+      .query(target.tables,
+             "SELECT table_name, min(class), CASE WHEN NOT $3 THEN min(cursor_value) END,"
+             " sum(rows_total)::bigint, sum(rows_quarantined)::bigint, max(last_change_at)"
+             " FROM {table} WHERE ({instance} = $1 OR $3) AND server = $2"
+             " GROUP BY 1 ORDER BY table_name COLLATE \"C\"")
       .text(target.settings().instance)
       .text(target.server().name())
+      .boolean(target.settings().is_file_set())
       .run([&](RowView row) {
         tables.push_back({row.text(0), row.text(1), row.text(2), row.integer(3), row.integer(4), 0,
                           0, row.optional_integer(5)});
       });
   target
-      .query(
-          target.quarantine,
-          "SELECT table_name, repaired, count(*) FROM {table} WHERE {instance} = $1 GROUP BY 1, 2")
+      .query(target.quarantine,
+             target.files ? "SELECT table_name, repaired, count(*) FROM {table} JOIN {tables}"
+                            " USING ({instance}, table_name) WHERE server = $2 GROUP BY 1, 2"
+                          : "SELECT table_name, repaired, count(*) FROM {table} WHERE {instance} = "
+                            "$1 GROUP BY 1, 2")
       .text(target.settings().instance)
+      .text(target.server().name())
       .run([&](RowView row) {
         const auto table = std::ranges::find(tables, row.bytes(0), &TableStatus::name);
         if (table == tables.end()) return;
         (row.boolean(1) ? table->rows_repaired : table->rows_refused) = row.integer(2);
       });
   return tables;
+}
+
+std::vector<FileState> read_files(const Target& target) {
+  std::vector<FileState> files = read_file_states(target);
+  if (files.empty()) return files;
+  std::erase_if(files,
+                [](const FileState& file) { return file.health >= FileState::Health::Other; });
+  std::ranges::sort(files, {}, &FileState::instance);
+  const auto looked_at =
+      file_set_looked_at(read_source_state(target).value_or(SourceState()).position);
+  for (FileState& file : files) {
+    if (file.health == FileState::Health::Current)
+      file.last_pass_at = std::max(file.last_pass_at, looked_at);
+  }
+  return files;
 }
 
 std::string_view state_of(const SourceState& source, bool followed, bool has_follower) {
@@ -86,6 +106,7 @@ ServerStatus read_status(const Server& server, bool with_tables) {
       status.source = read_source_state(target).value_or(SourceState());
       status.last_error_at = read_last_error_at(target);
       if (with_tables) status.tables = read_tables(target);
+      if (with_tables) status.files = read_files(target);
     });
   });
   for (const Failure& failure : failures) {
@@ -106,6 +127,14 @@ ServerStatus read_status(const Server& server, bool with_tables) {
   }
   status.state = state_of(status.source, followed, status.pid.has_value());
   return status;
+}
+
+std::vector<FileState> read_files(const Server& server) {
+  std::vector<FileState> files;
+  if (server.settings.is_file_set()) {
+    read_target(server, [&](const Target& target) { files = read_files(target); });
+  }
+  return files;
 }
 
 std::vector<HistoryEntry> recent_passes(const Server& server) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "sink/file_state.h"
 #include "sink/source_state.h"
 
 namespace pgsink {
@@ -29,6 +30,7 @@ struct ServerStatus {
   std::optional<Instant> last_error_at;
   SourceState source;
   std::vector<TableStatus> tables;
+  std::vector<FileState> files;  // in the order of their instances
 };
 
 // Those whose owner's rights the caller has; all of them for pg_monitor.
@@ -36,6 +38,9 @@ std::vector<Server> visible_servers();
 
 // Waits for no pass. A target that cannot be read shows as the last error.
 ServerStatus read_status(const Server& server, bool with_tables);
+
+// The SQLite files of a server with the option `databases`.
+std::vector<FileState> read_files(const Server& server);
 
 // The history, with the failures that it does not have yet. The oldest comes first.
 std::vector<HistoryEntry> recent_passes(const Server& server);

@@ -178,7 +178,7 @@ void archive_rows(const Target& target, const Plan& plan, const std::string& arc
   }
   for (const std::string& table : tables) archive_table(target, table, archive_instance);
   target
-      .query(target.sources,
+      .query(target.files ? target.files : target.sources,
              "UPDATE {table} SET archived_instances = $3 || array_remove(archived_instances, $3) "
              "WHERE server = $1 AND {instance} = $2")
       .text(target.server().name())
@@ -195,17 +195,25 @@ void take_back_continued_rows(const Target& target, const TablePlans& tables) {
 }
 
 std::vector<std::string> own_instances(const Target& target) {
-  std::vector<std::string> instances = {target.settings().instance};
-  if (!target.settings().has_instance_column || !target.tables || !target.sources ||
-      !target.sources->column("archived_instances"))
+  const Settings& settings = target.settings();
+  std::vector<std::string> instances;
+  if (!settings.is_file_set()) instances.push_back(settings.instance);
+  const std::optional<Relation>& owners =
+      settings.databases.empty() ? target.sources : target.files;
+  if (!settings.has_instance_column || !target.tables || !owners ||
+      !owners->column("archived_instances")) {
     return instances;
+  }
   // A name that has a state has since been given to a server.
   target
-      .query(target.tables,
-             "SELECT name FROM {sources} s, unnest(archived_instances) name WHERE server = $1 AND "
-             "s.{instance} = $2 AND NOT EXISTS (SELECT FROM {table} t WHERE t.{instance} = name)")
+      .query(owners,
+             "SELECT {instance} FROM {table} WHERE server = $1 AND $3 AND position IS NOT NULL"
+             " UNION ALL SELECT name FROM {table} s, unnest(archived_instances) name"
+             " WHERE server = $1 AND (s.{instance} = $2 OR $3)"
+             " AND NOT EXISTS (SELECT FROM {tables} t WHERE t.{instance} = name)")
       .text(target.server().name())
-      .text(target.settings().instance)
+      .text(settings.instance)
+      .boolean(settings.is_file_set())
       .run([&](RowView row) { instances.push_back(row.text(0)); });
   return instances;
 }

@@ -17,7 +17,8 @@ void archive_rows(const Target& target, const Plan& plan, const std::string& arc
 // server's instance, and would count twice, so it leaves the archive again.
 void take_back_continued_rows(const Target& target, const TablePlans& tables);
 
-// The server's instance, and those that it has archived rows as, the newest first.
+// The server's instance, or those of its files, and those that it has archived rows as, the newest
+// first.
 std::vector<std::string> own_instances(const Target& target);
 
 }  // namespace pgsink

@@ -1,5 +1,9 @@
 #include "sink/history.h"
 
+#include <algorithm>
+
+#include "values/text.h"
+
 namespace pgsink {
 namespace {
 
@@ -9,6 +13,25 @@ constexpr int64_t kSuccessesKept = 1440;
 constexpr int64_t kFailuresKept = 500;
 
 }  // namespace
+
+std::string status_line(const Error& error) {
+  std::string line = error.message;
+  const auto add = [&](const std::string& more) {
+    if (!more.empty()) line += (line.ends_with('.') ? " " : ". ") + more;
+  };
+  // pg_monitor reads this, and a detail may quote a row, unless it is about a connection or a
+  // state.
+  for (const std::string_view harmless : {"08", "28", "55"}) {
+    if (error.sqlstate.starts_with(harmless)) add(error.detail);
+  }
+  add(error.hint);
+  // It must be stored whatever the database's encoding.
+  if (!store().session().utf8) {
+    std::ranges::replace_if(
+        line, [](char c) { return (c & 0x80) != 0; }, '?');
+  }
+  return repair_text(line);
+}
 
 void add_to_history(const Target& target, const HistoryEntry& entry) {
   target
@@ -66,11 +89,13 @@ std::optional<Instant> read_last_error_at(const Target& target) {
   if (!target.history) return at;
   target
       .query(target.history,
-             "SELECT started_at + duration FROM {table} WHERE server = $1 AND {instance} = $2"
-             " AND failed ORDER BY number DESC LIMIT 1")
+             target.files
+                 ? "SELECT max(started_at + duration) FROM {table} WHERE server = $1 AND failed"
+                 : "SELECT started_at + duration FROM {table} WHERE server = $1 AND {instance} = $2"
+                   " AND failed ORDER BY number DESC LIMIT 1")
       .text(target.server().name())
       .text(target.settings().instance)
-      .run([&](RowView row) { at = row.integer(0); });
+      .run([&](RowView row) { at = row.optional_integer(0); });
   return at;
 }
 

@@ -21,6 +21,9 @@ struct HistoryEntry {
   std::string instance;  // set by read_history
 };
 
+// An error as the history and the status show it.
+std::string status_line(const Error& error);
+
 // Adds it for the target's instance, and removes the oldest entry if there are too many. Failures
 // are counted apart, so that no number of successes pushes them out. The caller holds the state.
 void add_to_history(const Target& target, const HistoryEntry& entry);

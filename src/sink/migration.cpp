@@ -57,10 +57,11 @@ std::string_view action_name(Action action) {
   return kNames[static_cast<size_t>(action)];
 }
 
+bool is_called(const TablePlan& table, const std::string& name) {
+  return table.name == name || same_name(table.source.name, name);
+}
+
 TablePlans select_tables(const Plan& plan, const std::optional<std::vector<std::string>>& names) {
-  const auto is_called = [](const TablePlan& table, const std::string& name) {
-    return table.name == name || same_name(table.source.name, name);
-  };
   for (const std::string& name : names.value_or(std::vector<std::string>())) {
     if (std::ranges::count(plan.absent, name) == 0 &&
         std::ranges::none_of(plan.tables, [&](const auto& t) { return is_called(t, name); })) {

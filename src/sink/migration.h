@@ -16,6 +16,9 @@ using TablePlans = std::vector<const TablePlan*>;
 // One that this version of Apiary lacks is skipped.
 TablePlans select_tables(const Plan& plan, const std::optional<std::vector<std::string>>& names);
 
+// By its source or target name.
+bool is_called(const TablePlan& table, const std::string& name);
+
 struct MigrationStep {
   enum class Action { Create, AddColumn, Widen, Rekey, Blocked, Unwanted };
 

@@ -39,6 +39,8 @@ class RejectedRows {
   // Comes once every table has its changes and its indexes. What is still rejected is quarantined.
   void retry(const Target& target, const std::vector<RetryTable>& tables);
 
+  // Whether the last pass began with rows in the quarantine that are worth a try.
+  bool were_waiting() const { return !waiting_.empty(); }
   // When a retry that the last pass has put off is due.
   std::optional<Time> next_try() const { return next_try_; }
 

@@ -118,12 +118,13 @@ void require_unclaimed(const Target& target, const std::string& table) {
   const Settings& ours = target.settings();
   std::map<std::string, std::string> instance_by_server;
   target
-      .query(target.tables,
-             "SELECT server, {instance} FROM {table}"
-             " WHERE table_name = $2 AND server <> $3 AND ({instance} = $1 OR $4)",
-             table)
+      .query(
+          target.tables,
+          fmt::format(
+              "SELECT server, {{instance}} FROM {{table}} WHERE table_name = $2 AND server <> $3{}",
+              ours.has_instance_column ? " AND {instance} = $1" : ""),
+          table)
       .text(ours.server)
-      .boolean(!ours.has_instance_column)
       .run([&](RowView row) { instance_by_server[row.text(0)] = row.text(1); });
   if (instance_by_server.empty()) return;
 
@@ -131,7 +132,7 @@ void require_unclaimed(const Target& target, const std::string& table) {
     const Settings& theirs = other.settings;
     const auto claim = instance_by_server.find(other.name());
     if (claim == instance_by_server.end() || theirs.schema != ours.schema ||
-        theirs.instance != claim->second) {
+        (theirs.instance != claim->second && theirs.databases.empty())) {
       continue;
     }
     throw Error(

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 
 namespace pgsink {
 
@@ -13,6 +14,14 @@ struct Tally {
   int64_t written = 0;
   int64_t quarantined = 0;  // refused rows whose entry is new or has changed
   int64_t repaired = 0;     // repaired rows whose entry is new or has changed
+
+  Tally& operator+=(const Tally& other) {
+    for (const auto count : {&Tally::source_rows, &Tally::missing, &Tally::different, &Tally::extra,
+                             &Tally::written, &Tally::quarantined, &Tally::repaired}) {
+      this->*count += other.*count;
+    }
+    return *this;
+  }
 };
 
 }  // namespace pgsink

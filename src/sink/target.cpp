@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 
 #include "base/join.h"
 #include "base/quote.h"
@@ -139,9 +140,26 @@ const OwnTable kHistory = {
      {"error", "text"}},
     "server, {instance}, failed, number"};
 
+const OwnTable kFiles = {
+    "_sync_files",
+    "One row for each file that a server's pattern has matched. See the view pgsink_files",
+    {{"server", "text NOT NULL"},
+     {"{instance}", "text NOT NULL"},
+     {"path", "text NOT NULL"},
+     {"state", "text NOT NULL"},
+     {"last_pass_at", "timestamptz"},
+     {"last_error", "text"},
+     {"position", "text"},
+     {"stamp", "bigint"},
+     {"schema", kCounter},
+     {"archived_instances", "text[] NOT NULL DEFAULT ARRAY[]::text[]"}},
+    "server, {instance}"};
+
 std::string fill_in(std::string_view sql, const std::string& table, const Settings& settings) {
   return fmt::format(
       fmt::runtime(sql), fmt::arg("table", table), fmt::arg("instance", settings.instance_column()),
+      fmt::arg("tables",
+               qualified_name(settings.schema, settings.prefix() + std::string(kTables.suffix))),
       fmt::arg("sources",
                qualified_name(settings.schema, settings.prefix() + std::string(kSources.suffix))));
 }
@@ -184,11 +202,13 @@ void complete(const Target& target, const OwnTable& own, const std::string& name
 }
 
 const std::pair<std::optional<Relation> Target::*, const OwnTable*> kOwnTables[] = {
-    {&Target::sources, &kSources},
-    {&Target::tables, &kTables},
-    {&Target::digests, &kDigests},
-    {&Target::quarantine, &kQuarantine},
-    {&Target::history, &kHistory}};
+    {&Target::sources, &kSources}, {&Target::tables, &kTables},
+    {&Target::digests, &kDigests}, {&Target::quarantine, &kQuarantine},
+    {&Target::history, &kHistory}, {&Target::files, &kFiles}};
+
+auto own_tables(const Settings& settings) {
+  return std::span(kOwnTables, std::size(kOwnTables) - (settings.databases.empty() ? 1 : 0));
+}
 
 std::string name_of(const OwnTable& own, const Settings& settings) {
   return settings.prefix() + std::string(own.suffix);
@@ -220,13 +240,18 @@ void create_schema(const std::string& schema) {
 }
 
 Target::Target(const Server& server, Intent intent) : server_(server) {
-  for (const auto& [member, own] : kOwnTables) {
+  for (const auto& [member, own] : own_tables(settings())) {
     std::optional<Relation> relation = find(name_of(*own, settings()));
     const std::vector<OwnColumn> missing = missing_columns(*own, relation, settings());
     is_complete_ &= missing.empty();
     if (!lacks_first_format(missing)) this->*member = std::move(relation);
   }
   if (intent == Intent::Write) open_for_writing();
+}
+
+Target::Target(const Target& other, const Server& of_file)
+    : server_(of_file), intent_(other.intent_), is_complete_(other.is_complete_) {
+  for (const auto& [member, own] : kOwnTables) this->*member = other.*member;
 }
 
 void Target::open_for_writing() {
@@ -238,14 +263,14 @@ void Target::open_for_writing() {
   }
   intent_ = Intent::Write;
   if (std::exchange(is_complete_, true)) return;
-  for (const auto& [member, own] : kOwnTables) {
+  for (const auto& [member, own] : own_tables(settings())) {
     if (missing_columns(*own, this->*member, settings()).empty()) continue;
     lock_schema(settings());
     complete(*this, *own, name_of(*own, settings()));
     this->*member = find(name_of(*own, settings()));
     if (member == &Target::sources) create_fleet_view(*this);
   }
-  for (const auto& [member, own] : kOwnTables) add_comment(*(this->*member), *own);
+  for (const auto& [member, own] : own_tables(settings())) add_comment(*(this->*member), *own);
 }
 
 Query Target::query(const std::optional<Relation>& own, std::string_view sql) const {

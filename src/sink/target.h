@@ -14,6 +14,8 @@ class Target {
   // For writing, creates what is missing of them, which may throw SchemaBusy. For reading, any may
   // be absent.
   Target(const Server& server, Intent intent);
+  // The same tables, for one file of a server that has many.
+  Target(const Target& other, const Server& of_file);
 
   void open_for_writing();
 
@@ -31,8 +33,9 @@ class Target {
   std::optional<Relation> digests;     // <prefix>_sync_digests
   std::optional<Relation> quarantine;  // <prefix>_quarantine
   std::optional<Relation> history;     // <prefix>_sync_history
+  std::optional<Relation> files;       // <prefix>_sync_files, only with the option `databases`
 
-  // SQL for one of them, with {table}, {sources} and {instance} (the column) filled in.
+  // SQL for one of them, with {table}, {sources}, {tables} and {instance} (the column) filled in.
   Query query(const std::optional<Relation>& own, std::string_view sql) const;
   // The same, with the instance bound to $1 and the table's name to $2.
   Query query(const std::optional<Relation>& own, std::string_view sql,

@@ -24,7 +24,8 @@ enum class Reload { No, KeepingArchive, Overwriting };
 struct PassRequest {
   Depth depth = Depth::Full;
   std::optional<std::vector<std::string>> tables;  // all of them if absent
-  std::optional<bool> migrate;                     // overrides the server's option
+  std::optional<std::string> instance;  // of a server with many files; all of them if absent
+  std::optional<bool> migrate;          // overrides the server's option
   Reload reload = Reload::No;
   bool dry_run = false;  // counts the differences, and writes nothing
   // A follower's first load stops after this long, so that what it has can be committed.

@@ -42,13 +42,13 @@ class Watch:
         """The commit that was just made has arrived once the query finds a row."""
         self._awaited.append((kind, time.perf_counter(), query))
 
-    def figures(self):
+    def figures(self, median_limit, p99_limit):
         while self._awaited:
             self._poll()
         for kind, samples in self._latencies.items():
-            yield f"{kind} ({len(samples)}), median", statistics.median(samples), "ms", 3
+            yield f"{kind} ({len(samples)}), median", statistics.median(samples), "ms", median_limit
             p99 = statistics.quantiles(samples, n=100, method="inclusive")[-1]
-            yield f"{kind}, 99th percentile", p99, "ms", 15
+            yield f"{kind}, 99th percentile", p99, "ms", p99_limit
 
     def _poll(self):
         while self._awaited:
@@ -116,14 +116,14 @@ def following(bench):
     return apiary, db, psutil.Process(follow_until_current(db))
 
 
-def report_latencies(bench, db, follower, write):
-    """Calls `write(watch)` again and again, for a minute."""
+def report_latencies(bench, db, follower, write, limits=(3, 15, 20)):
+    """Calls `write(watch)` for a minute. The limits are of the median, p99 and CPU share."""
     watch, start, cpu = Watch(db), time.monotonic(), cpu_seconds(follower)
     while time.monotonic() < start + bench.scaled(60):
         write(watch)
     share = (cpu_seconds(follower) - cpu) / (time.monotonic() - start) * 100
-    bench.figures("From the source's commit to visible", *watch.figures(),
-                  ("The follower's CPU", share, "% of a core", 20))
+    bench.figures("From the source's commit to visible", *watch.figures(*limits[:2]),
+                  ("The follower's CPU", share, "% of a core", limits[2]))
 
 
 def report_latencies_of_apiary(bench, apiary, db, follower):

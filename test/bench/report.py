@@ -22,7 +22,7 @@ def as_text(result):
 
 def _figure_line(figure):
     line = f"{figure['name']:<46}{figure['value']:>10.4g} {figure['unit']}"
-    if "limit" in figure:
+    if figure.get("limit") is not None:
         line += f"  (at most {figure['limit']}: {_verdict(figure['value'] <= figure['limit'])})"
     return line
 

@@ -193,6 +193,11 @@ std::vector<Step> run(const Server& server, bool dry_run) {
                 "To move an application's file to PostgreSQL, create a server with the option kind "
                 "'sqlite' on it.");
   }
+  if (server.settings.is_file_set()) {
+    throw Error(sqlstate::kFeatureNotSupported,
+                fmt::format("server \"{}\" has many files", server.name()),
+                "Cut over each file from a server and a schema of its own.");
+  }
   require_not_cut_over(server);
   std::vector<Step> steps;
   try {

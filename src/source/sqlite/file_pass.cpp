@@ -42,9 +42,9 @@ Tally count_absent_table(Snapshot& snapshot, const TablePlan& plan) {
 }
 
 // Nothing for a table that need not be swept.
-std::optional<int64_t> rows_to_sweep(Snapshot& snapshot, const TablePass& pass) {
+std::optional<int64_t> rows_to_sweep(const TablePass& pass) {
   if (!pass.must_sweep() && !pass.state().loading) return std::nullopt;
-  return estimate_rows(snapshot, pass.plan()).value_or(kRowsOfALongRead);
+  return pass.estimated_rows().value_or(kRowsOfALongRead);
 }
 
 }  // namespace
@@ -151,8 +151,7 @@ void FilePass::expect_changes() {
 void FilePass::protect_long_read() {
   int64_t rows = 0;
   for (const TablePass& pass : passes_) {
-    rows +=
-        std::clamp<int64_t>(rows_to_sweep(file_.snapshot(), pass).value_or(0), 0, kRowsOfALongRead);
+    rows += std::clamp<int64_t>(rows_to_sweep(pass).value_or(0), 0, kRowsOfALongRead);
   }
   if (rows >= kRowsOfALongRead) file_.protect();
 }
@@ -231,7 +230,7 @@ TablePlans FilePass::tables_with_work(TablePlans tables, const std::set<std::str
 void FilePass::run_tables() {
   // Sweeps come last, the smallest first, so that its indexes are built while a larger one is read.
   std::vector<std::pair<std::optional<int64_t>, TablePass*>> order;
-  for (TablePass& pass : passes_) order.emplace_back(rows_to_sweep(file_.snapshot(), pass), &pass);
+  for (TablePass& pass : passes_) order.emplace_back(rows_to_sweep(pass), &pass);
   std::ranges::stable_sort(order, {}, [](const auto& table) { return table.first; });
 
   std::optional<Clock::time_point> first_sweep_at;

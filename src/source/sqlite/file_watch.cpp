@@ -1,7 +1,5 @@
 #include "source/sqlite/file_watch.h"
 
-#include <sys/inotify.h>
-
 #include <filesystem>
 
 #include "base/error.h"
@@ -11,7 +9,6 @@ namespace pgsink {
 
 FileWatch::News FileWatch::look(const FilePosition& read) {
   const std::string file = real_path(path_);
-  if (!watching_ || file != watched_file_) watch(file);
   const bool was_written = drain_events(file);
   const FileStamp database = FileStamp::of(file);
   seen_ = {};
@@ -30,27 +27,19 @@ FileWatch::News FileWatch::look(const FilePosition& read) {
           !read.database.proves_untouched(database) || !known_.wal.proves_unwritten(seen_.wal)};
 }
 
-// The directory, because the files come and go.
-void FileWatch::watch(const std::string& file) {
-  if (events_.get() < 0) events_.reset(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
-  watched_file_ = file;
-  watching_ = inotify_add_watch(events_.get(), std::filesystem::path(file).parent_path().c_str(),
-                                IN_MODIFY | IN_CREATE | IN_DELETE | IN_MOVE | IN_MOVE_SELF) >= 0;
-}
-
 bool FileWatch::drain_events(const std::string& file) {
-  const std::string name = std::filesystem::path(file).filename();
-  bool notified = false;
-  alignas(inotify_event) char buffer[4096];
-  for (ssize_t size = 0; (size = read(events_.get(), buffer, sizeof buffer)) > 0;) {
-    for (const char* next = buffer; next < buffer + size;) {
-      const auto* event = reinterpret_cast<const inotify_event*>(next);
-      next += sizeof(inotify_event) + event->len;
-      if ((event->mask & (IN_IGNORED | IN_MOVE_SELF)) != 0) watching_ = false;
-      notified |= event->len == 0 || event->name == name || event->name == name + "-wal";
-    }
+  const std::filesystem::path path(file);
+  if (!watching_ || file != watched_file_) {
+    watched_file_ = file;
+    watching_ = events_.watch({{path.parent_path(), DirectoryEvents::Interest::Writes}}).empty();
   }
-  return notified;
+  const std::string name = path.filename();
+  bool notified = false;
+  const bool is_complete = events_.drain([&](const std::string&, std::string_view written) {
+    notified |= written == name || written == name + "-wal";
+  });
+  watching_ &= is_complete;
+  return notified || !is_complete;
 }
 
 }  // namespace pgsink

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "base/descriptor.h"
+#include "source/sqlite/file/directory_events.h"
 #include "source/sqlite/file/file_position.h"
 
 namespace pgsink {
@@ -24,7 +24,7 @@ class FileWatch {
   void pass_begins() { known_ = seen_; }
 
   // Readable after a write. Negative where the system cannot tell, and look() must be polled.
-  int descriptor() const { return watching_ ? events_.get() : -1; }
+  int descriptor() const { return events_.descriptor(); }
 
  private:
   struct Signs {
@@ -32,11 +32,10 @@ class FileWatch {
     FileStamp wal;                           // if not
   };
 
-  void watch(const std::string& file);
   bool drain_events(const std::string& file);
 
   std::string path_;
-  Descriptor events_;
+  DirectoryEvents events_;
   bool watching_ = false;
   std::string watched_file_;
   Signs seen_;

@@ -39,8 +39,11 @@ NeedsReload replaced_error(const Server& server, const std::string& evidence) {
       format_milliseconds(current_instant()).substr(0, sizeof "2000-01-01" - 1);
   const std::string archive = settings.instance + "-until-" + today;
   const auto reload = [&](const std::string& flag, const std::string& argument) {
-    return server.to_run("reload " + flag,
-                         fmt::format("SELECT pgsink_reload({}, {})", name, argument));
+    const bool is_one_of_many = !settings.databases.empty();
+    return server.to_run(
+        "reload " + flag + (is_one_of_many ? " --instance " + quote_shell(settings.instance) : ""),
+        fmt::format("SELECT pgsink_reload({}, {}{})", name, argument,
+                    is_one_of_many ? ", instance => " + quote_literal(settings.instance) : ""));
   };
   const std::string keep =
       settings.has_instance_column

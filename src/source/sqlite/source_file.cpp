@@ -9,6 +9,11 @@ bool SourceFile::open(Protection protection) {
   protection_ = protection;
   const bool has_same_schema = snapshot_ != nullptr && snapshot_->renew(protection);
   if (snapshot_ == nullptr) snapshot_ = std::make_unique<Snapshot>(settings_.database, protection);
+  if (!settings_.databases.empty() && !snapshot_->image().was_opened_at(settings_.database)) {
+    throw Error(sqlstate::kNotInPrerequisiteState,
+                "\"" + settings_.database + "\" was moved, or replaced by a symbolic link",
+                "The next pass looks again. A wildcard follows no link.");
+  }
   if (snapshot_->image().locks() != nullptr) watchdog_.emplace(snapshot_->shared_image());
   if (has_same_schema) return true;
 

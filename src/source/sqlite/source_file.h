@@ -24,6 +24,7 @@ class SourceFile {
   Snapshot& snapshot() { return *snapshot_; }
   Protection protection() const { return protection_; }
   Plan& plan() { return plan_; }
+  const Plan& plan() const { return plan_; }
   // Makes plan() again what the schema and the config alone say.
   Plan& reset_plan() { return plan_ = declared_plan_; }
   const SourceSchema& schema() const { return *schema_; }

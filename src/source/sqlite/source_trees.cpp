@@ -90,6 +90,12 @@ TableTrees SourceTrees::of(const SourceTable& table) const {
   return {std::move(found.trees), false, hash_bytes(definitions)};
 }
 
+uint64_t SourceTrees::definitions() const {
+  std::string sql;
+  for (const auto& [name, entry] : entries_) sql += entry.sql;
+  return hash_bytes(sql);
+}
+
 bool key_finds_one_row(const TablePlan& plan) {
   const std::vector<std::string> names = key_names(plan);
   return names == std::vector{plan.source.rowid_name} ||

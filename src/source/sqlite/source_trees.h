@@ -31,6 +31,9 @@ class SourceTrees {
 
   TableTrees of(const SourceTable& table) const;
 
+  // A hash of the SQL of every table and view.
+  uint64_t definitions() const;
+
   bool operator==(const SourceTrees&) const = default;
 
  private:

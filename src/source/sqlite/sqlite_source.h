@@ -26,6 +26,10 @@ class SqliteSource : public Source {
   void release(const Target&, SourceState&) override {}  // nothing is ever made beside the file
   std::unique_ptr<Pacer> pacer() override;
 
+  // For a set of files, after a pass.
+  const SourceFile& file() const { return file_; }
+  bool had_rows_to_retry() const { return rejected_.were_waiting(); }
+
   // For the pacer. The commit that the last pass read.
   const FilePosition& position() const { return position_; }
   // Whether that pass has left a gap in the WAL to be closed.

@@ -133,6 +133,11 @@ void TableCopier::copy_new_rows(int64_t first, Finder& finder, Finder::Deadline 
   });
 }
 
+std::optional<int64_t> TableCopier::estimated_rows() const {
+  if (!estimate_) estimate_ = estimate_rows(context_.snapshot, plan_);
+  return *estimate_;
+}
+
 bool TableCopier::sweep(Finder* finder, Finder::Deadline deadline) {
   applier_.forget_rows();
   summary_ = {};
@@ -146,7 +151,7 @@ bool TableCopier::sweep(Finder* finder, Finder::Deadline deadline) {
   const int64_t unmarked_rows =
       plan_.deletes != Deletes::Keep && !was_empty ? count_unmarked(table_) : 0;
 
-  const std::optional<int64_t> estimate = estimate_rows(context_.snapshot, plan_);
+  const std::optional<int64_t> estimate = estimated_rows();
   std::unique_ptr<FirstLoad> load;
   if (!context_.request.dry_run && was_empty && may_postpone_indexes(estimate)) {
     load = rows_->begin_load(is_keyed_by_rowid());

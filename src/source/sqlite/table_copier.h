@@ -37,6 +37,7 @@ class TableCopier {
   Quarantine& quarantine() { return quarantine_; }
   Instant now() const { return shape_.now; }
   bool is_keyed_by_rowid() const;
+  std::optional<int64_t> estimated_rows() const;
   // What all reads since the last sweep began have met.
   const ReadSummary& summary() const { return summary_; }
 
@@ -69,6 +70,7 @@ class TableCopier {
   Quarantine quarantine_;
   Applier applier_;
   ReadSummary summary_;
+  mutable std::optional<std::optional<int64_t>> estimate_;  // once it has been asked for
   std::unordered_set<uint64_t> odd_keys_read_;
 };
 

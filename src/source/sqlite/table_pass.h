@@ -31,6 +31,7 @@ class TablePass {
   const TargetTable& table() const { return copier_.table(); }
   const TableState& state() const { return state_; }
   const Tally& tally() const { return copier_.tally(); }
+  std::optional<int64_t> estimated_rows() const { return copier_.estimated_rows(); }
   // Whether the page map says nothing true of the target table, so that every row is compared.
   bool must_sweep() const { return must_sweep_; }
 

@@ -15,7 +15,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kPatience = 5s;
 constexpr auto kPatienceWithBusyFile = 100ms;
 constexpr auto kPause = 250us;
 constexpr int kPausesInATick = 50;
@@ -31,7 +30,8 @@ constexpr char kWalVersion = 2;
 
 }  // namespace
 
-std::shared_ptr<FileImage> FileImage::open(const std::string& path, Protection protection) {
+std::shared_ptr<FileImage> FileImage::open(const std::string& path, Protection protection,
+                                           std::chrono::milliseconds patience) {
   const std::string file = real_path(path);
   const auto start = std::chrono::steady_clock::now();
   std::optional<FileStamp> first_seen;
@@ -56,7 +56,7 @@ std::shared_ptr<FileImage> FileImage::open(const std::string& path, Protection p
         stamp.changed_ns != first_seen->changed_ns) {
       throw SourceChanged(file);
     }
-    if (waited < kPatience) continue;
+    if (waited < patience) continue;
     if (obstacle == Obstacle::HotJournal) {
       throw Error(sqlstate::kNotInPrerequisiteState,
                   fmt::format("\"{}\" has an unfinished transaction in its journal", file),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <span>
@@ -26,9 +27,12 @@ enum class Protection {
 // has read and before it uses the result. Any thread may read.
 class FileImage {
  public:
-  // Waits a few seconds for a writer that is in the middle of changing the database file. Unless
+  static constexpr std::chrono::seconds kPatience{5};
+
+  // Waits for a writer that is in the middle of changing the database file. Unless
   // it may lock, it throws SourceChanged if one write follows another too closely.
-  static std::shared_ptr<FileImage> open(const std::string& path, Protection protection);
+  static std::shared_ptr<FileImage> open(const std::string& path, Protection protection,
+                                         std::chrono::milliseconds patience = kPatience);
 
   const std::string& path() const { return path_; }
   const FilePosition& position() const { return position_; }
@@ -40,6 +44,13 @@ class FileImage {
   bool is_wal() const { return is_wal_; }
   // Whether another process has the WAL database open.
   bool has_writer() const { return has_index_; }
+
+  // Whether the WAL has a later commit, which its owner may not have made visible yet.
+  bool has_later_commit() const { return has_index_ && wal_->has_commit_after(position_.wal); }
+  // Whether its files were opened at this very path, with no symbolic link on the way.
+  bool was_opened_at(const std::string& path) const {
+    return database_.was_opened_at(path) && wal_file_->was_opened_at(path + "-wal");
+  }
 
   // Fills `pages` from page `first` on. What lies beyond the end of the file reads as zeros.
   void read(PageNumber first, std::span<char> pages) const;

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <filesystem>
 #include <system_error>
 #include <vector>
 
@@ -80,9 +81,10 @@ ReadOnlyFile::ReadOnlyFile(std::string path)
   }
 }
 
-// Without O_NONBLOCK, a named pipe in the file's place would block us for ever.
+// Without O_NONBLOCK, a named pipe in the file's place would block us for ever. SQLite
+// does not follow a link in place of a side file either.
 void ReadOnlyFile::open_if_new() {
-  if (!exists()) descriptor_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (!exists()) descriptor_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
 }
 
 ReadOnlyFile::~ReadOnlyFile() {
@@ -97,6 +99,13 @@ ReadOnlyFile::~ReadOnlyFile() {
 }
 
 bool ReadOnlyFile::is_in_place() const { return FileStamp::of(path_).inode == stamp().inode; }
+
+bool ReadOnlyFile::was_opened_at(const std::string& real_path) const {
+  std::error_code failed;
+  const std::string opened =
+      std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", descriptor_.load()), failed);
+  return !exists() || opened == real_path || opened == real_path + " (deleted)";
+}
 
 bool ReadOnlyFile::read(std::span<char> buffer, int64_t offset) const {
   while (exists() && !buffer.empty()) {

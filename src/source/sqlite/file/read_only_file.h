@@ -31,6 +31,8 @@ class ReadOnlyFile {
   FileStamp stamp() const { return FileStamp::of(descriptor_); }
   // Whether its path still leads to it.
   bool is_in_place() const;
+  // Asks the kernel, so that no link can be swapped in and out meanwhile. True of a missing file.
+  bool was_opened_at(const std::string& real_path) const;
 
   // Returns false if the file ends too soon, and fills the rest with zeros.
   bool read(std::span<char> buffer, int64_t offset) const;

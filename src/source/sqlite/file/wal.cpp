@@ -140,6 +140,13 @@ WalFrames Wal::scan() const {
   return frames;
 }
 
+// Before the first frame, the index need not have the salts that the header has.
+bool Wal::has_commit_after(const WalPosition& commit) const {
+  WalFrames later{.end = commit.frame == 0 ? start_ : commit};
+  if (page_size_ != 0) extend(later);
+  return !later.pages.empty();
+}
+
 // A new generation overwrites the file from its start, so all that follows an intact frame is
 // intact too. But journal_size_limit may have cut the file, so a run that reaches the end of the
 // file proves nothing.

@@ -45,6 +45,7 @@ class Wal {
 
   // Finds the commits of the present generation by their checksums.
   WalFrames scan() const;
+  bool has_commit_after(const WalPosition& commit) const;
   // The pages that an earlier generation wrote after its `commit`. Nothing if that is not known.
   std::optional<std::vector<PageNumber>> previous_generation_after(const WalPosition& commit) const;
 
