@@ -16,8 +16,10 @@ constexpr size_t kFewRows = 64;
 // A range also returns archived rows that lie between the keys, so it must be mostly wanted.
 constexpr uint64_t kWidestRangePerRow = 4;
 
-void require_types(RowView stored, const std::vector<uint32_t>& types) {
-  if (!std::equal(types.begin(), types.end(), stored.types)) RowView::throw_retyped();
+void require_types(RowView stored, const TargetTable& table) {
+  for (size_t column = 0; column < table.plan().columns.size(); ++column) {
+    require_type(stored, column, table.type(column));
+  }
 }
 
 // Tells which picked row has a stored row's key: most often, the one after the last.
@@ -77,7 +79,7 @@ std::vector<uint32_t> look_up_between(const TargetTable& table, const Rows& rows
       .datum(table.type(key).oid(), rows[picks.back()].values[key])
       .integer(static_cast<int64_t>(picks.size() + picks.size() / 4))
       .run([&](RowView row) {
-        require_types(row, rows.types());
+        require_types(row, table);
         const uint32_t* pick = finder.find(row);
         if (pick == nullptr) return;
         found[*pick] = true;
@@ -110,7 +112,7 @@ bool look_up_range(const TargetTable& table, const Rows& rows, Picks picks,
       .integer(low)
       .integer(high)
       .run([&](RowView row) {
-        require_types(row, rows.types());
+        require_types(row, table);
         while (key_of(*next) < row.integer(key)) ++next;
         if (key_of(*next) == row.integer(key)) receiver(*next, row);
       });
@@ -118,6 +120,11 @@ bool look_up_range(const TargetTable& table, const Rows& rows, Picks picks,
 }
 
 }  // namespace
+
+void require_type(RowView stored, size_t column, const ColumnType& type) {
+  // To a remote store, a domain's values from a Citus worker have the base type.
+  if (stored.types[column] != type.description().base_oid) stored.require_type(column, type.oid());
+}
 
 std::string column_list(const TablePlan& plan) {
   return join(plan.columns, ", ", [](const ColumnPlan& column) { return quote_name(column.name); });
@@ -146,9 +153,9 @@ void send_look_up(const TargetTable& table, const Rows& rows, Picks picks,
                  column_list(table.plan()), table.relation().name, same_key),
              is_in_one_shard(table) ? "OFFSET 0) found" : ") found")
       .rows(keys.all())
-      .send([wanted = rows.types(), found = std::move(receiver)](RowView row) {
-        require_types(row, wanted);
-        found(static_cast<uint32_t>(row.integer(wanted.size())), row);
+      .send([&table, found = std::move(receiver)](RowView row) {
+        require_types(row, table);
+        found(static_cast<uint32_t>(row.integer(table.plan().columns.size())), row);
       });
 }
 

@@ -12,6 +12,9 @@ void look_up_rows(const TargetTable& table, const Rows& rows, Picks picks,
 void send_look_up(const TargetTable& table, const Rows& rows, Picks picks,
                   TableRows::Found receiver);
 
+// Throws unless a query's row has a value of this type in that column.
+void require_type(RowView stored, size_t column, const ColumnType& type);
+
 // The plan's columns, quoted and separated by commas.
 std::string column_list(const TablePlan& plan);
 

@@ -6,6 +6,7 @@
 #include "plan/plan_lookup.h"
 #include "sink/constraints.h"
 #include "sink/key_image.h"
+#include "sink/look_up.h"
 
 namespace pgsink {
 namespace {
@@ -49,7 +50,7 @@ void Obstacles::find(const Batch& batch, std::span<const Verdict> verdicts, Pick
       Obstacle obstacle{static_cast<uint32_t>(found.integer(0)), probe.error};
       if (probe.kind == Probe::Kind::Conflict && found.boolean(1)) {
         obstacle.holder = key_hash(table_, [&](size_t part) {
-          found.require_type(part + 2, table_.type(table_.plan().key[part]).oid());
+          require_type(found, part + 2, table_.type(table_.plan().key[part]));
           return found.values[part + 2];
         });
       }

@@ -6,6 +6,7 @@
 #include "base/join.h"
 #include "base/quote.h"
 #include "sink/layout.h"
+#include "sink/look_up.h"
 
 namespace pgsink {
 
@@ -53,7 +54,7 @@ void each_key(const TargetTable& table, WhichRows which, const Query::Receiver& 
                          table.unmarked_condition()))
       .run([&](RowView row) {
         for (size_t part = 0; part < table.plan().key.size(); ++part)
-          row.require_type(part, table.type(table.plan().key[part]).oid());
+          require_type(row, part, table.type(table.plan().key[part]));
         receiver(row);
       });
 }

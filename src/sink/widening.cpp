@@ -80,6 +80,7 @@ std::string obstacle_to_widening(const Relation& relation, const Relation::Colum
 std::string obstacle_to_rekeying(const Relation& relation) {
   if (std::string obstacle = obstacle_to_altering(relation); !obstacle.empty()) return obstacle;
   if (relation.row_security) return "the table has row-level security";
+  if (relation.distributed) return "the table is distributed";
   return first_text(
       Query("SELECT pg_describe_object(classid, objid, 0) || ' depends on its key'"
             " FROM pg_constraint c JOIN pg_depend ON deptype = 'n' AND (refclassid, refobjid) IN"

@@ -143,3 +143,11 @@ def test_a_stopped_worker_fails_the_pass_and_loses_nothing(spread, nodes, sqlite
         for worker in nodes.workers:
             worker.start()
     assert spread.converge() == 9
+
+
+def test_a_source_migration_adds_and_widens_columns(spread, sqlite, db):
+    spread.sync()
+    sqlite.execute("ALTER TABLE t ADD more TEXT; UPDATE t SET v = 0.5, more = 'new' WHERE id = 1")
+    spread.sync()
+    assert db.rows("SELECT v::text, more FROM copy.t WHERE id = 1") == [("0.5", "new")]
+    assert spread.verify() == {}
