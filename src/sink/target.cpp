@@ -119,7 +119,11 @@ const OwnTable kQuarantine = {
       "CREATE INDEX ON {table} ({instance}, table_name, source_rowid) WHERE source_rowid IS NOT "
       "NULL"},
      {"write_hash", "bigint", 2},
-     {"row_time", "timestamptz", 2, "CREATE INDEX ON {table} ({instance}, table_name, row_time)"}},
+     // A plan that is made while the table is empty would take any whole index with this prefix to
+     // find a row_key, and then read every entry for each.
+     {"row_time", "timestamptz", 2,
+      "CREATE INDEX ON {table} ({instance}, table_name, row_time) WHERE row_time IS NOT NULL;"
+      " CREATE INDEX ON {table} ({instance}, table_name) WHERE row_time IS NULL"}},
     "id",
     // The Go pgsink adds an entry for a row on every pass; the newest one stands.
     "DELETE FROM {table} WHERE id IN (SELECT id FROM (SELECT id, row_number() OVER (PARTITION BY "

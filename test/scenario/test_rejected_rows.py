@@ -187,6 +187,9 @@ def test_many_rejected_rows_are_not_read_until_something_changes(mirror, sqlite,
     sqlite.execute(f"{NUMBERS.format(rows)} INSERT INTO t SELECT i + 3, 9, '' FROM n")
     assert mirror.sync() == 0
     assert len(keys(mirror)) == rows
+    db.execute("SELECT pg_stat_force_next_flush()")
+    assert db.value("SELECT idx_tup_fetch FROM pg_stat_user_tables"
+                    " WHERE relname = 'pgsink_quarantine'") < 10 * rows
     looks = db.value("SELECT last_value FROM looks")
     assert mirror.sync() == 0
     assert db.value("SELECT last_value FROM looks") == looks
