@@ -136,6 +136,17 @@ def test_a_table_that_leaves_keeps_its_copy_until_another_takes_its_name(capture
     capture.after("INSERT INTO t VALUES (4, 'streamed')")
 
 
+@pytest.mark.parametrize("unseen", [
+    "ALTER TABLE t ADD n int; DELETE FROM t WHERE id = 1; ALTER TABLE t DROP n",
+    "ALTER TABLE t RENAME TO away; TRUNCATE away; ALTER TABLE away RENAME TO t",
+    "ALTER TABLE t ALTER id TYPE int USING id + 10"])
+def test_a_table_that_was_altered_and_then_dropped_stops_no_other(capture, unseen):
+    capture.start(FILLED + "; CREATE TABLE u (id int PRIMARY KEY)", ["t", "u"])
+    capture.after(unseen, "INSERT INTO t VALUES (1, 'again')", "DROP TABLE t",
+                  "INSERT INTO u VALUES (1)", table="u")
+    assert capture.rows() == ["(1,a)", "(2,b)"]
+
+
 def test_a_table_is_swapped_in_under_a_follower(capture):
     with capture.start(FILLED, interval="100ms").following():
         capture.source.execute("""CREATE TABLE next (v text, id bigint PRIMARY KEY, n int);

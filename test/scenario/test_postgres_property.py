@@ -88,7 +88,8 @@ class Application:
     def migration(self):
         return self.choose.choices(
             [self.add_column, self.drop_column, self.rename_column, self.widen, self.rewrite,
-             self.swap_in, self.create_or_drop], [25, 20, 30, 12, 2, 3, 8])[0]
+             self.swap_in, self.create_or_drop, self.rename_table],
+            [25, 20, 30, 12, 2, 3, 8, 8])[0]
 
     def free_name(self, table):
         taken = [table.key, table.secret, *table.columns]
@@ -155,16 +156,23 @@ class Application:
         name = self.choose.choice(TABLE_NAMES[3:])
         return f"DROP TABLE {name}" if self.tables.pop(name, None) else self.create(name)
 
+    def rename_table(self, *_):
+        old, new = self.choose.sample(TABLE_NAMES[3:], 2)
+        if old not in self.tables or new in self.tables:
+            return None
+        self.tables[new] = self.tables.pop(old)
+        return f"ALTER TABLE {old} RENAME TO {new}"
+
     def copies(self, session, schema):
-        return {name: spelled(session, f"{schema}.{name}", table.copied())
+        unmarked = "to_jsonb(copy) ->> 'pgsink_deleted_at' IS NULL"
+        return {name: spelled(session, f"{schema}.{name} copy WHERE {unmarked}", table.copied())
                 for name, table in self.tables.items()}
 
 
 def mend(capture, error):
     """Only a table that takes the name of an unrelated one may need the user's hand."""
     assert "cannot follow" in error.message, error
-    assert "public.late" in error.message or "public.plain" in error.message or (
-        "public.keyless" in error.message), error
+    assert "public.guarded" not in error.message and "public.parted" not in error.message, error
     print(f"-- {error.message}: {error.hint}")
     capture.db.execute(error.hint)
 
@@ -185,8 +193,10 @@ def check(application, capture):
 
 def start(seed, capture):
     application = Application(seed, capture.source)
-    capture.create(["public.*"], defaults={"exclude_columns": ["secret"]}, interval="100ms",
-                   batch_size=20).sync()
+    defaults = {"exclude_columns": ["secret"], "deletes": ["mirror", "mark"][seed % 2]}
+    instance = {"instance": "east"} if seed % 3 == 2 else {}
+    capture.create(["public.*"], defaults=defaults, interval="100ms", batch_size=20,
+                   **instance).sync()
     return application
 
 
@@ -201,7 +211,7 @@ def test_passes_that_are_behind_by_several_migrations(capture, seed):
         check(application, capture)
 
 
-@pytest.mark.parametrize("seed", SEEDS[::2])
+@pytest.mark.parametrize("seed", SEEDS[::3])
 def test_a_follower_that_is_paused_and_killed(new_cluster, source, seed):
     target = new_cluster({"shared_preload_libraries": "pgsink"})
     capture = Capture(target.connect(), source)

@@ -156,6 +156,7 @@ void CapturePass::replay(std::optional<Lsn> goal) {
   replay.each_stream([this](TableStream& stream) {
     if (stream.has_fetched()) require_unaltered(stream.captured());
     count(stream.captured(), stream.tally());
+    if (stream.has_ended()) end_departed_table(session_, target_, stream.captured().source.oid);
   });
   position.advance(replay.applied(), store().transaction_id());
   position.last_change = std::max(position.last_change, replay.last_change());
@@ -172,7 +173,7 @@ std::unique_ptr<TableStream> CapturePass::open_stream(uint32_t oid) const {
     captured = nullptr;
   const bool is_live = captured != nullptr;
   if (!is_live && !hints_.to_compare.contains(oid)) captured = find_by_oid(capture.departed, oid);
-  if (captured == nullptr) return nullptr;
+  if (captured == nullptr || captured->source.history.gone_by == kLongAgo) return nullptr;
   std::optional<TargetTable> table = open_copy(target_, captured->plan);
   if (!table || table->fingerprint() != stored_fingerprint(session_, captured->plan)) {
     if (is_live) throw OutOfDate(captured->plan.name);

@@ -20,12 +20,12 @@ bool is_kept(const Attribute& column, const CapturedTable& captured, const Relat
 }  // namespace
 
 WasExcluded::WasExcluded(const CapturedTable& captured, const Attribute& column,
-                         std::string earlier)
+                         const std::string& earlier)
     : Error(sqlstate::kNotInPrerequisiteState,
             fmt::format(R"(column "{}" of {} was the excluded column "{}")", column.name,
                         captured.source.name, earlier),
             "Add its new name to exclude_columns."),
-      entry({captured.source.oid, column.number}, std::move(earlier)) {}
+      entry({captured.source.oid, column.number}, earlier) {}
 
 std::optional<ColumnMap> ColumnMap::make(const CapturedTable& captured, const Layout& layout,
                                          Lsn commit, const Relation* copy) {

@@ -13,7 +13,7 @@ namespace pgsink::postgres {
 // The stream shows that a copied column had an excluded name, between two looks at the catalogs.
 class WasExcluded : public Error {
  public:
-  WasExcluded(const CapturedTable& captured, const Attribute& column, std::string earlier);
+  WasExcluded(const CapturedTable& captured, const Attribute& column, const std::string& earlier);
 
   EarlierNames::value_type entry;
 };

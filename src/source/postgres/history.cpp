@@ -7,9 +7,6 @@
 namespace pgsink::postgres {
 namespace {
 
-// An LSN that every change still to be applied lies after.
-constexpr Lsn kLongAgo = 1;
-
 bool is_same_definition(const Attribute& a, const Attribute& b) {
   return std::tie(a.number, a.name, a.type, a.typmod, a.version, a.published) ==
          std::tie(b.number, b.name, b.type, b.typmod, b.version, b.published);

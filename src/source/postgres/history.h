@@ -6,6 +6,9 @@
 // that it stored at the last look, and notes by which LSN each change had happened.
 namespace pgsink::postgres {
 
+// An LSN that every change still to be applied lies after.
+inline constexpr Lsn kLongAgo = 1;
+
 // False if another table has taken the name.
 inline bool is_same_table(const SourceRelation& before, const SourceRelation& now) {
   return before.oid == now.oid;

@@ -124,8 +124,7 @@ void Replay::truncate(const std::vector<uint32_t>& oids) {
   std::vector<TableStream*> waiting;
   for (const uint32_t oid : oids) {
     const auto& stream = route(oid).stream;
-    if (stream != nullptr && stream->had_its_name(feed_.layout(oid)))
-      waiting.push_back(stream.get());
+    if (stream != nullptr && stream->goes_on(feed_.layout(oid))) waiting.push_back(stream.get());
   }
   const auto try_to_truncate = [](TableStream* stream) {
     try {
@@ -148,6 +147,8 @@ void Replay::as_one_change(TableStream& stream, bool is_row, const Body& body) {
     stream.writer().pending().flush();
   } catch (const Error& error) {
     if (!is_refusal(error)) throw;
+    // DDL that can no longer be seen may have rewritten its rows.
+    if (stream.captured().source.history.gone_by != 0) throw MustCompare(stream.captured());
     const std::string which =
         fmt::format("{} in the transaction at LSN {}",
                     is_row ? stream.describe_row() : "a TRUNCATE", format_lsn(transaction_));

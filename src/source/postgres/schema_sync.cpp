@@ -115,6 +115,8 @@ void SchemaSync::apply() {
     store_table_state(session_, target_, captured,
                       stored_fingerprint(session_, captured.plan).value());
   }
+  // These cannot be compared any more.
+  for (const uint32_t oid : hints_.to_compare) end_departed_table(session_, target_, oid);
   // The stream moves on without a copy that an earlier config or instance has left.
   void_positions_except(target_, plans);
 }
@@ -125,6 +127,14 @@ std::optional<int64_t> stored_fingerprint(const CaptureSession& session, const T
     return std::nullopt;
   }
   return state->second.fingerprint;
+}
+
+void end_departed_table(CaptureSession& session, const Target& target, uint32_t oid) {
+  for (CapturedTable& table : session.capture->departed) {
+    if (table.source.oid != oid) continue;
+    table.source.history.gone_by = kLongAgo;
+    store_table_state(session, target, table, stored_fingerprint(session, table.plan).value());
+  }
 }
 
 void store_table_state(CaptureSession& session, const Target& target, const CapturedTable& captured,

@@ -51,6 +51,9 @@ class SchemaSync {
 // Nothing unless this server has loaded the table, and has kept it current since.
 std::optional<int64_t> stored_fingerprint(const CaptureSession& session, const TablePlan& plan);
 
+// Records that no further change to this departed table is to be applied.
+void end_departed_table(CaptureSession& session, const Target& target, uint32_t oid);
+
 // Records that the copy is exact for this definition.
 void store_table_state(CaptureSession& session, const Target& target, const CapturedTable& captured,
                        int64_t fingerprint);

@@ -14,14 +14,17 @@ TableStream::TableStream(const CapturedTable& captured, TargetTable table, const
       fetcher_(captured, source),
       writer_(std::make_unique<ChangeWriter>(captured, std::move(table), target, fetcher_)) {}
 
-bool TableStream::had_its_name(const Layout& layout) const {
-  return captured_.source.history.gone_by == 0 || layout.name == captured_.source.name;
+bool TableStream::goes_on(const Layout& layout) {
+  if (captured_.source.history.gone_by != 0 && layout.name != captured_.source.name)
+    has_ended_ = true;
+  return !has_ended_;
 }
 
 bool TableStream::expect(const Layout& layout, Lsn commit) {
-  if (!had_its_name(layout)) return false;
+  if (!goes_on(layout)) return false;
   map_ = ColumnMap::make(captured_, layout, commit, &writer_->relation());
-  if (!map_ && captured_.source.history.gone_by != 0) return false;
+  has_ended_ = !map_ && captured_.source.history.gone_by != 0;
+  if (has_ended_) return false;
   if (!map_) throw MustCompare(captured_);
   if (map_->dropped() != dropped_) write_also(map_->dropped());
   return true;

@@ -20,7 +20,10 @@ class TableStream {
   bool expect(const Layout& layout, Lsn commit);
   // After that, for changes that were made in this partition.
   void expect_partition(uint32_t oid, const Layout& layout) const;
-  bool had_its_name(const Layout& layout) const;
+  // A table that has left the capture ends at its first change under another name or with unknown
+  // columns. Later changes may fit again, but would leave a gap.
+  bool goes_on(const Layout& layout);
+  bool has_ended() const { return has_ended_; }
 
   void apply(const Message& change);
   // Of the last change.
@@ -42,6 +45,7 @@ class TableStream {
   std::optional<CapturedTable> with_dropped_;
   std::unique_ptr<ChangeWriter> writer_;
   Tally earlier_;  // of the writers before this one
+  bool has_ended_ = false;
   Cells before_;
   Cells after_;
 };
