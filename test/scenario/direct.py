@@ -36,7 +36,7 @@ def call(db, server, function, arguments):
                         " ' ') FROM pg_settings WHERE source = 'session'")
     dsn = psycopg.conninfo.make_conninfo(db.dsn, options=settings)
     output = subprocess.check_output(
-        [BUILD / "direct_call", dsn, server, function, *words], encoding="utf-8")
+        [BUILD / "direct_call", dsn, server, function, *words], encoding="utf-8", timeout=60)
     records = []
     for kind, *fields in map(json.loads, output.split("\n")[:-1]):
         if kind == "row":
