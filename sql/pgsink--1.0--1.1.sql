@@ -71,3 +71,5 @@ COMMENT ON FUNCTION pgsink_warn_of_dropped IS 'Internal: run by the event trigge
 
 -- By this the command proves that the server reads the very file that it sees itself.
 CREATE FUNCTION pgsink_file_identity(path text) RETURNS text AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION pgsink_file_identity IS
+  'Internal: lets the pgsink command prove that the server reads the same file as it does';
