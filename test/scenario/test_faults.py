@@ -81,6 +81,7 @@ def test_a_pass_can_be_ended_half_way(loaded, apiary, db, how):
     loaded.check()
 
 
+@pytest.mark.server_store("it watches the backend that runs the pass")
 def test_timeouts_at_every_stage_of_a_load_leak_nothing(mirror, long_load, db):
     backend = psutil.Process(db.pid)
     timeout = 1.0

@@ -17,6 +17,7 @@ def history(replica):
                               replica.name)
 
 
+@pytest.mark.server_store("a setting of the session makes the pass fail")
 def test_it_has_each_call_and_each_failure_before_and_after_they_are_stored(replica, db, apiary):
     began = db.value("SELECT clock_timestamp()")
     loaded = replica.sync()
@@ -40,6 +41,7 @@ def test_it_has_each_call_and_each_failure_before_and_after_they_are_stored(repl
     assert status(replica).last_error_at == rows[2].started_at + rows[2].duration
 
 
+@pytest.mark.server_store("the command stores no failure before its first tables")
 def test_a_failure_outlasts_a_restart_and_a_rename_once_a_pass_has_committed(new_cluster, sqlite):
     cluster = new_cluster()
     db = cluster.connect()

@@ -92,6 +92,7 @@ OBSTACLES = {
     "INSERT INTO t VALUES (4, 9, 'new')", "UPDATE t SET v = 9 WHERE id = 2"],
     ids=["insert", "update"])
 @pytest.mark.parametrize("obstacle", OBSTACLES)
+@pytest.mark.server_store("the test's own session makes a single call doubt the statistics")
 def test_a_rejected_row_waits_for_free_and_then_arrives(db, sqlite, obstacle, change):
     # The row with the id -1 is a user's own, which a pass that keeps deleted rows leaves alone.
     replica = Replica(db, sqlite.path, "copy", kind="sqlite",
@@ -289,6 +290,7 @@ def test_a_swap_keeps_the_rows_that_refer_to_it(mirror, sqlite, db):
     assert db.rows("TABLE notes ORDER BY id") == [(1, 2), (2, 1), (3, 3)]
 
 
+@pytest.mark.server_store("the test's own session makes a single call doubt the statistics")
 def test_rows_that_cannot_move_hold_up_no_swap_and_keep_their_values(mirror, sqlite, db):
     fill(mirror, sqlite, 8)
     db.execute("ALTER TABLE copy.t ADD UNIQUE (v), ADD CHECK (note <> 'bad')")

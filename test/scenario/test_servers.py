@@ -56,6 +56,7 @@ def test_a_table_without_an_instance_column_has_one_source(mirror, sqlite, db):
     assert Replica(db, sqlite.path, "rival", kind="sqlite", schema="copy").error().hint
 
 
+@pytest.mark.server_store("the command has no foreign server to rename")
 def test_renaming_a_server_does_not_start_a_second_copy(loaded, db):
     db.execute("ALTER SERVER apiary RENAME TO renamed")
     assert db.error("SELECT pgsink_sync('renamed')").hint
