@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/join.h"
-#include "base/limits.h"
 #include "base/quote.h"
 #include "fdw/cutoff.h"
 
@@ -22,13 +21,12 @@ constexpr size_t kNextTry = 16;
 constexpr uint64_t kLeadIn = 256;
 
 // A column that is only tested must still be read where it may be refused, since its filter lets
-// such a value through. No string is refused, and as JSON only a BLOB or an enormous text.
+// such a value through. It lets no string through for that reason, and no JSON that is text.
 std::string unless_acceptable(const ScanColumn& column) {
   if (is_string(column.type)) return "NULL";
   const std::string name = quote_name(column.source_name);
-  if (column.type != Type::Jsonb) return name;
-  return fmt::format("iif(typeof({0}) = 'text' AND length(CAST({0} AS BLOB)) < {1}, NULL, {0})",
-                     name, limits::kValueBytes / 16);
+  return column.type == Type::Jsonb ? fmt::format("iif(typeof({0}) = 'text', NULL, {0})", name)
+                                    : name;
 }
 
 }  // namespace

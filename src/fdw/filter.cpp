@@ -1,6 +1,7 @@
 #include "fdw/filter.h"
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "values/convert.h"
 #include "values/text.h"
@@ -94,7 +95,11 @@ bool ColumnFilter::keeps(const RawValue& value) const {
   thread_local Arena arena;
   arena.reset();
   const Converted converted = convert(value, type, arena, time_format);
-  if (converted.outcome == Outcome::Refused && !refused_is_null) return true;
+  if (converted.outcome == Outcome::Refused && !refused_is_null) {
+    // Only its size refuses a text, and the scan may not read it again to raise the error.
+    if (type == Type::Jsonb && value.storage == Storage::Text) throw std::length_error("");
+    return true;
+  }
   if (converted.is_null) return keeps_null();
   if (type != Type::Jsonb) return all_hold(key_of(converted.datum, type));
   return std::ranges::all_of(conditions, [&](const Condition& condition) {

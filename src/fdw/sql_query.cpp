@@ -1,5 +1,7 @@
 #include "fdw/sql_query.h"
 
+#include <stdexcept>
+
 #include "base/quote.h"
 #include "source/sqlite/connection_rules.h"
 #include "values/convert.h"
@@ -20,6 +22,8 @@ void call_with_filter(sqlite3_context* context, int /*count*/, sqlite3_value** a
   }
   try {
     Body(context, *static_cast<const ColumnFilter*>(filter), raw_value(arguments[0], Utf8));
+  } catch (const std::length_error&) {
+    sqlite3_result_error_toobig(context);
   } catch (const std::exception&) {
     sqlite3_result_error_nomem(context);
   }

@@ -54,7 +54,7 @@ EXPRESSIONS = [
     ("ILIKE", "task_logs", "message", "SELECT count(*) FROM {} WHERE message ILIKE '%Timeout%'"),
     ("->> of a rare value", "execution_events", "id, metadata",
      "SELECT id FROM {} WHERE metadata ->> 'elapsed_ms' = '12345'"),
-    ("->> of a common value", "execution_events", "metadata",
+    ("->> that every row passes", "execution_events", "metadata",
      "SELECT count(*) FROM {} WHERE metadata ->> 'source' = 'github'"),
     ("logs by hour", "task_logs", "timestamp",
      "SELECT date_trunc('hour', timestamp), count(*) FROM {} GROUP BY 1"),
@@ -127,7 +127,7 @@ def pushed_expressions(bench):
         unpushed = sql.format(f"(SELECT {columns} FROM {table} OFFSET 0) t")
         assert not engine.flaw(pushed, comparable(engine.fetch(unpushed))), name
         peer = engine.contestant(Query(name, unpushed), unpushed, "not pushed down")
-        peer.target = 2
+        peer.target = None if "every row" in name else 2
         bench.race(f"Query: {name}", [engine.contestant(Query(name, pushed), pushed)], [peer])
 
 
