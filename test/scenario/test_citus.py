@@ -151,3 +151,15 @@ def test_a_source_migration_adds_and_widens_columns(spread, sqlite, db):
     spread.sync()
     assert db.rows("SELECT v::text, more FROM copy.t WHERE id = 1") == [("0.5", "new")]
     assert spread.verify() == {}
+
+
+def test_indexes_retention_and_reports(db, apiary):
+    replica = Replica(db, apiary.path, distribute="true")
+    replica.sync()
+    assert replica.migrate() == [] and db.rows("SELECT FROM pg_indexes WHERE indexname ~ '_idx_'")
+    replica.records("reports")
+    for view in db.column("SELECT viewname FROM pg_views WHERE schemaname = 'apiary_reports'"):
+        db.execute(f"TABLE apiary_reports.{view}")
+    replica.alter(config={"tables": {"task_logs": {"retain": "1d"}}})
+    logs = replica.count("task_logs")
+    assert replica.sync() == logs > 0 and replica.count("task_logs") == 0
