@@ -69,10 +69,25 @@ $(BUILD)/%_fuzzer.run: $(BUILD)/%_fuzzer
 		-artifact_prefix=$<. $(addprefix -dict=,$(wildcard test/fuzz/$*.dict)) \
 		$<.corpus $(wildcard test/fuzz/$*/)
 
+# In a tree that has never been built, the demo skips the optimizer and compiles the common headers
+# once. Its objects stay apart, so a later `make` builds the real ones and links the library again.
+DEMO_BUILD = $(BUILD)/demo
+
 demo:
-	@$(PACKAGES)
+	@$(PACKAGES) --demo
+ifeq ($(wildcard $(BUILD)/src),)
+	@echo "Building pgsink without optimization. Run make first to see its real speed."
+	@$(SUBMAKE) -s $(DEMO_BUILD)/common.h.gch
+	@$(SUBMAKE) -s pgsink.so BUILD=$(DEMO_BUILD) OPTIMIZE='-O0 -include $(DEMO_BUILD)/common.h'
+else
 	@$(SUBMAKE) -s pgsink.so
+endif
 	@$(RUN_PYTHON) test/demo.py $(if $(DB),"$$DB")
+
+$(DEMO_BUILD)/common.h.gch:
+	@mkdir -p $(@D)
+	printf '#include <%s>\n' $(COMMON_HEADERS) >$(@D)/common.h
+	$(CXX) $(CORE_FLAGS) -O0 $(@D)/common.h
 
 BENCH_PROGRAMS = $(patsubst %.cpp,$(BUILD)/%,$(wildcard test/bench/*.cpp))
 
