@@ -140,8 +140,10 @@ def test_reload(either, db, apiary, folder):
     either.run("reload", "--archive-as", "old", "--overwrite", status=1)
     either.run("reload", "--archive-as", "old")
     check(db, folder / "backup.db")
-    assert db.value("SELECT count(*) FROM apiary.step_runs WHERE apiary_instance = 'old'") == (
-        apiary.value("SELECT count(*) FROM step_runs"))
+    # The rows that the backup lacks are kept under the other name, and none counts twice.
+    assert db.rows("SELECT FROM apiary.step_runs WHERE apiary_instance = 'old'")
+    assert db.value("SELECT count(*) FROM apiary.step_runs") == apiary.value(
+        "SELECT count(*) FROM step_runs")
 
 
 def test_cutover(either, db, sqlite):
