@@ -7,6 +7,7 @@
 #include "base/quote.h"
 #include "sink/layout.h"
 #include "sink/look_up.h"
+#include "sink/schema_lock.h"
 
 namespace pgsink {
 
@@ -84,6 +85,7 @@ void index_unsettled_rows(const TargetTable& table) {
           .text(stem)
           .finds_row();
   if (!wanted) return;
+  lock_schema({.schema = table.schema()});
   table.relation()
       .query(fmt::format("CREATE INDEX {}{} ON {} ({}) WHERE {} AND {}", stem, table.relation().oid,
                          table.relation().name,
