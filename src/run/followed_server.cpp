@@ -9,6 +9,7 @@
 #include "run/pass.h"
 #include "run/pass_log.h"
 #include "run/runtime.h"
+#include "sink/schema_lock.h"
 
 namespace pgsink {
 namespace {
@@ -77,6 +78,7 @@ class FollowedServer : public Followed {
         return;
       }
       server_->as_owner([&] {
+        if (std::exchange(waits_for_schema_, false)) require_schema_free(server_->settings);
         Target target(*server_, Intent::Read);
         // A schema that was dropped takes the order to follow with it, and is not made again.
         if (!target.sources && leave_if_paused({})) return;
@@ -103,6 +105,9 @@ class FollowedServer : public Followed {
       } catch (const SubtransactionNeeded& failure) {
         failure.rethrow_nested();
       }
+    } catch (const SchemaBusy&) {
+      waits_for_schema_ = true;
+      return true;
     } catch (const StoreError& error) {
       if (error.sqlstate != sqlstate::kQueryCanceled) {
         return error.sqlstate == sqlstate::kLockNotAvailable;
@@ -252,6 +257,7 @@ class FollowedServer : public Followed {
   std::optional<Instant> pass_started_at_;
   PassTotals totals_;
   bool is_gone_ = false;
+  bool waits_for_schema_ = false;
 };
 
 }  // namespace

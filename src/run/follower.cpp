@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/current_error.h"
+#include "sink/schema_lock.h"
 #include "source/source.h"
 #include "source/source_changed.h"
 
@@ -26,7 +27,8 @@ bool is_a(const std::exception& failure) {
 
 }  // namespace
 
-Follower::Follower(Followed& followed) : followed_(followed), backoff_(250ms, 60s) {}
+Follower::Follower(Followed& followed)
+    : followed_(followed), backoff_(250ms, 60s), schema_backoff_(kAfterGivingWay, 10s) {}
 
 void Follower::run() {
   while (!leaving_) {
@@ -35,7 +37,8 @@ void Follower::run() {
     } catch (const std::exception& failure) {
       if (followed_.must_give_way()) {
         // That is no failure, though the lag grows meanwhile.
-        start_again(kAfterGivingWay);
+        // A whole fleet may be waiting for the schema, and must not starve the host that has it.
+        start_again(is_a<SchemaBusy>(failure) ? schema_backoff_.next() : kAfterGivingWay);
         followed_.show_idle("waiting for a lock on the target");
       } else if (is_a<SourceChanged>(failure)) {
         // A read has lost a race with the source's owner. The pacer says when to try again.
@@ -100,6 +103,7 @@ void Follower::pass(PassRequest request) {
   }
   followed_.pacer().passed(*result);
   is_steady_ = !result->unfinished;
+  schema_backoff_.reset();
   has_backlog_ = result->has_backlog;
   backoff_.reset();
 }

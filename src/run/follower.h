@@ -59,6 +59,7 @@ class Follower {
 
   Followed& followed_;
   Backoff backoff_;
+  Backoff schema_backoff_;
   Clock::time_point next_check_;
   Clock::time_point retry_at_;
   Clock::time_point needs_subtransactions_until_;

@@ -28,6 +28,15 @@ void lock_schema(const Settings& settings) {
   }
 }
 
+void require_schema_free(const Settings& settings) {
+  const bool is_free = Query(
+                           "SELECT WHERE CASE WHEN pg_try_advisory_lock_shared($1) THEN "
+                           "pg_advisory_unlock_shared($1) END")
+                           .integer(lock_key(settings))
+                           .finds_row();
+  if (!is_free) throw SchemaBusy(settings);
+}
+
 void taking_turns(const Server& server, const Body& body) {
   for (;;) {
     try {

@@ -18,6 +18,10 @@ class SchemaBusy : public StoreError {
 // Comes before any DDL in the schema, and holds until the transaction ends. Throws SchemaBusy.
 void lock_schema(const Settings& settings);
 
+// Throws SchemaBusy if the lock is held. It takes no lock, and costs far less than a pass that
+// backs out.
+void require_schema_free(const Settings& settings);
+
 // Runs the body as the server's owner. After a SchemaBusy it undoes the body's work, waits until
 // the lock is free, and runs it again.
 void taking_turns(const Server& server, const Body& body);

@@ -43,7 +43,7 @@ def start_command(bench, host, dsn):
     process = subprocess.Popen([BUILD / "pgsink", "sync", "--direct", "--migrate"], cwd=folder,
                                stdout=subprocess.DEVNULL)
     bench.callback(process.wait)
-    bench.callback(process.terminate)
+    bench.callback(process.kill)
     return process
 
 
@@ -51,7 +51,7 @@ def wait_until_current(db, hosts):
     since = db.value("SELECT clock_timestamp()")
     wait_until(lambda: db.value("SELECT to_regclass('apiary.apiary_fleet')") and db.value(
         "SELECT count(*) FROM apiary.apiary_fleet WHERE last_pass_at > %s", since) == len(hosts),
-        timeout=600)
+        timeout=300)
 
 
 def cost_of(db, work):
