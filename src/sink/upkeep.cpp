@@ -31,7 +31,8 @@ bool has_outgrown_statistics(const Relation& relation, int64_t inserted) {
 
 void analyze(const Target& target, const std::string& table, int64_t inserted) {
   const std::optional<Relation> relation = target.find(table);
-  if (!relation || !has_outgrown_statistics(*relation, inserted)) return;
+  // Citus cannot always analyze a table in the transaction that wrote it. Its workers will.
+  if (!relation || relation->distributed || !has_outgrown_statistics(*relation, inserted)) return;
   store().as_role(relation->role, [&] {
     store().set("default_statistics_target", kStatisticsTarget);
     // Whoever holds the lock is analyzing the table already, which is worth no warning.
