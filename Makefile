@@ -61,7 +61,7 @@ $(BUILD)/%.o: %.cpp
 $(BUILD)/%.sql.inc: %.sql
 	@mkdir -p $(@D) && { echo 'R"sql('; cat $<; echo ')sql"'; } >$@
 $(BUILD)/src/run/reports.%: CORE_FLAGS += -I$(BUILD)
-$(BUILD)/src/run/reports.o $(BUILD)/src/run/reports.cpp.tidy: $(BUILD)/src/run/reports.sql.inc
+$(BUILD)/src/run/reports.o: $(BUILD)/src/run/reports.sql.inc
 
 # Programs link the core as an archive, which leaves out the parts that need a server.
 $(BUILD)/libpgsink.a: $(CORE_OBJS)

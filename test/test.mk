@@ -46,8 +46,22 @@ $(BUILD)/unit_tests: $(UNIT_OBJS) $(BUILD)/libpgsink.a
 unit: $(BUILD)/unit_tests
 	$< --gtest_brief=1 --gtest_output=xml:$(REPORTS)/unit.xml
 
+# The code that parses other programs' bytes, or shares memory between threads. These objects come
+# before the archive, and so stand in for its own.
+SANITIZED_OBJS = $(patsubst %.cpp,$(BUILD)/sanitized/%.o,$(wildcard $(addprefix src/,\
+	base/*.cpp values/*.cpp rows/*.cpp source/sqlite/file/*.cpp source/sqlite/pages/*.cpp \
+	source/sqlite/row_reader.cpp source/postgres/pgoutput.cpp sink/record_cache.cpp)))
+
+$(BUILD)/sanitized/%.o: %.cpp
+	@mkdir -p $(@D)
+	$(CXX) $(CORE_FLAGS) -O0 -g1 -D_GLIBCXX_ASSERTIONS $(SANITIZE) -MMD -MP -c $< -o $@
+
+$(BUILD)/sanitized/unit_tests: $(SANITIZED_OBJS) $(UNIT_OBJS) $(BUILD)/libpgsink.a
+	$(CXX) $(SANITIZE) $^ -lgmock_main -lgmock -lgtest $(CORE_LIBS) -o $@
+
 unit-sanitized:
-	@$(SUBMAKE) unit BUILD=$(BUILD)/sanitized OPTIMIZE='-O0 -g1 -D_GLIBCXX_ASSERTIONS $(SANITIZE)'
+	@$(SUBMAKE) $(BUILD)/sanitized/unit_tests
+	$(BUILD)/sanitized/unit_tests --gtest_brief=1 --gtest_output=xml:$(REPORTS)/sanitized.xml
 
 FUZZ_SECONDS ?= 30
 FUZZERS = $(patsubst test/fuzz/%.cpp,$(BUILD)/%_fuzzer,$(wildcard test/fuzz/*.cpp))
@@ -102,23 +116,35 @@ $(BENCH_PROGRAMS): %: %.o $(BUILD)/libpgsink.a
 LINTED = $(sort $(shell find src test -name '*.[ch]' -o -name '*.cpp'))
 PRODUCT_PYTHON = $(shell git ls-files '*.py' ':!test')
 
-lint: lint-quick $(patsubst %,$(BUILD)/%.tidy,$(filter-out %.h,$(LINTED)))
+# Most of clang-tidy's time goes to the headers, so it reads a folder's C++ files as one. Two files
+# of a folder therefore cannot use one name, even in their anonymous namespaces.
+TIDY_FOLDERS = $(sort $(dir $(filter src/%.cpp test/unit/%.cpp,$(LINTED))))
+TIDY_FILES = $(filter-out %.h src/%.cpp test/unit/%,$(LINTED))
+
+lint: lint-quick $(TIDY_FOLDERS:%=$(BUILD)/%folder.tidy) $(TIDY_FILES:%=$(BUILD)/%.tidy)
 
 lint-quick:
 	clang-format --dry-run -Werror $(LINTED)
 	$(TEST_PYTHON) -m flake8
 	$(if $(PRODUCT_PYTHON),$(TEST_PYTHON) -m mypy --strict $(PRODUCT_PYTHON))
 
-# One file: make build/src/base/arena.cpp.tidy
+# One folder: make build/src/base/folder.tidy
 TIDY_INPUTS = .clang-tidy $(filter %.h,$(LINTED))
+TIDY = clang-tidy --quiet --config-file=.clang-tidy
+
+$(BUILD)/%/folder.tidy: $(LINTED) $(TIDY_INPUTS) | $(BUILD)/src/run/reports.sql.inc
+	@echo clang-tidy $*
+	@mkdir -p $(@D) && printf '#include "%s"\n' $(wildcard $*/*.cpp) >$@.cpp
+	@$(TIDY) $@.cpp -- $(CORE_FLAGS) -I. -I$(BUILD) -fno-caret-diagnostics
+	@touch $@
 
 $(BUILD)/%.cpp.tidy: %.cpp $(TIDY_INPUTS)
 	@echo clang-tidy $<
-	@clang-tidy --quiet $< -- $(CORE_FLAGS) -fno-caret-diagnostics
+	@$(TIDY) $< -- $(CORE_FLAGS) -fno-caret-diagnostics
 	@mkdir -p $(@D) && touch $@
 
 $(BUILD)/%.c.tidy: %.c $(TIDY_INPUTS)
 	@echo clang-tidy $<
-	@clang-tidy --quiet $< -- -std=gnu11 -D_GNU_SOURCE -Isrc -fno-caret-diagnostics \
+	@$(TIDY) $< -- -std=gnu11 -D_GNU_SOURCE -Isrc -fno-caret-diagnostics \
 		-isystem $(shell $(PG_CONFIG) --includedir-server)
 	@mkdir -p $(@D) && touch $@

@@ -37,7 +37,8 @@ Job job_without_config(const Arguments& arguments) {
 
 void print_finding(const Row& finding) {
   const std::string& severity = finding.at(0);
-  std::string label = fmt::format("{:<5} {}", severity == "warning" ? "warn" : severity, finding.at(1));
+  std::string label =
+      fmt::format("{:<5} {}", severity == "warning" ? "warn" : severity, finding.at(1));
   std::istringstream lines(finding.at(2) + "\n" + finding.at(3));
   for (std::string line; std::getline(lines, line);) {
     fmt::print("{:<34} {}\n", std::exchange(label, ""), line);

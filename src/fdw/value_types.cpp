@@ -19,7 +19,7 @@ using Clock = std::chrono::steady_clock;
 // An import cannot widen a column later, so it looks at more rows than a pass does.
 constexpr int64_t kImportedRows = 8192;
 constexpr int64_t kScannedRows = 64;
-constexpr auto kKeptFor = std::chrono::seconds(10);
+constexpr auto kTypesKeptFor = std::chrono::seconds(10);
 
 // A view may be slow to run, so the values of its columns are read where they are stored.
 struct StoredColumn {
@@ -65,7 +65,7 @@ TimeFormat recent_time_format(Snapshot& snapshot, const SourceSchema& schema,
                            kScannedRows);
   snapshot.require_intact();
   const TimeFormat format = values.time_format(column.name);
-  kept[key] = {format, values.of(column.name).has_values(), stamps, now + kKeptFor};
+  kept[key] = {format, values.of(column.name).has_values(), stamps, now + kTypesKeptFor};
   return format;
 }
 

@@ -13,8 +13,6 @@
 namespace pgsink {
 namespace {
 
-using Form = Piece::Form;
-
 // Text, then perhaps one placeholder.
 struct Stretch {
   std::string_view text;
@@ -54,11 +52,13 @@ std::optional<std::string> variable_name(std::string_view inside) {
 Piece parse_placeholder(std::string_view inside) {
   static constexpr std::array<std::string_view, 5> kNames = {"now", "table", "source.instance",
                                                              "env:NAME", "row.column"};
-  static constexpr std::array kForms = {Form::Now, Form::Table, Form::Instance};
+  static constexpr std::array kForms = {Piece::Form::Now, Piece::Form::Table,
+                                        Piece::Form::Instance};
 
-  if (trim(inside) == "$") return {Form::Text, "$"};
-  if (const auto name = variable_name(inside)) return {Form::Env, *name};
-  if (const auto name = after("row.", inside); name && !name->empty()) return {Form::Row, *name};
+  if (trim(inside) == "$") return {Piece::Form::Text, "$"};
+  if (const auto name = variable_name(inside)) return {Piece::Form::Env, *name};
+  if (const auto name = after("row.", inside); name && !name->empty())
+    return {Piece::Form::Row, *name};
   if (const auto index = find_choice(inside, Choices(kNames).first(kForms.size()))) {
     return {kForms.at(*index)};
   }
@@ -75,7 +75,7 @@ std::vector<Piece> parse_placeholders(std::string_view value) {
       throw Error(sqlstate::kInvalidParameter, "a ${ is never closed",
                   "Add the }, or write ${$}{ for the two characters themselves.");
     }
-    if (!text.empty()) pieces.push_back({Form::Text, std::string(text)});
+    if (!text.empty()) pieces.push_back({Piece::Form::Text, std::string(text)});
     if (inside) pieces.push_back(parse_placeholder(*inside));
   }
   return pieces;

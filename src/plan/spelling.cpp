@@ -12,7 +12,7 @@ namespace pgsink {
 namespace {
 
 constexpr size_t kLongestCompared = 64;
-constexpr size_t kMostListed = 40;
+constexpr size_t kMostChoicesListed = 40;
 
 // Edits from one to the other, where swapping two neighbours counts as one.
 size_t edit_distance(std::string_view a, std::string_view b) {
@@ -124,7 +124,7 @@ std::optional<std::string_view> resembling(std::string_view word, Choices choice
 std::string suggest(std::string_view word, Choices choices) {
   if (const auto meant = nearest(word, choices)) return fmt::format("Did you mean \"{}\"?", *meant);
   if (choices.empty()) return "Remove it.";
-  const Choices listed = choices.first(std::min(choices.size(), kMostListed));
+  const Choices listed = choices.first(std::min(choices.size(), kMostChoicesListed));
   return fmt::format("Use one of: {}{}.", fmt::join(listed, ", "),
                      listed.size() < choices.size() ? ", and so on" : "");
 }

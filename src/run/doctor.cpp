@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <ranges>
 
 #include "base/quote.h"
 #include "run/pass.h"
@@ -53,9 +52,9 @@ class Doctor {
     if (target) check("", [&] { check_state(*target); });
     if (target && plan) {
       check("", [&] {
-        const size_t known = plan->findings.size();
+        const auto known = std::ssize(plan->findings);
         plan = source->plan_for(*target);
-        std::ranges::copy(plan->findings | std::views::drop(known), std::back_inserter(findings_));
+        findings_.insert(findings_.end(), plan->findings.begin() + known, plan->findings.end());
       });
       check("", [&] { source->examine(*target, *plan, findings_); });
       check("", [&] { own_check(server_, findings_); });

@@ -30,10 +30,10 @@ std::vector<Locator> unpack(std::string_view chunk) {
   std::ranges::sort(locators, [](const Locator& a, const Locator& b) {
     return a.rowid != b.rowid ? a.rowid < b.rowid : key_order(a.key, b.key);
   });
-  const auto repeats = std::ranges::unique(locators, [](const Locator& a, const Locator& b) {
-    return a.rowid == b.rowid && a.key == b.key;
-  });
-  locators.erase(repeats.begin(), repeats.end());
+  const auto repeats = std::unique(
+      locators.begin(), locators.end(),
+      [](const Locator& a, const Locator& b) { return a.rowid == b.rowid && a.key == b.key; });
+  locators.erase(repeats, locators.end());
   return locators;
 }
 

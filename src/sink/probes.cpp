@@ -13,7 +13,7 @@ namespace {
 
 // Each of these takes the table as $1, and the numbers of its replicated columns as $2.
 
-constexpr const char* kColumns = R"(
+constexpr const char* kColumnsQuery = R"(
   SELECT attname::text, attnotnull, CASE WHEN attcollation <> 0 THEN ' COLLATE ' || attcollation::regcollation END,
          CASE WHEN attgenerated <> '' THEN pg_get_expr(adbin, adrelid) END
   FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
@@ -127,7 +127,7 @@ class ProbeMaker {
     std::string unplanned;
     std::string generated;
     std::vector<std::string> required;
-    ask(kColumns, [&](RowView row) {
+    ask(kColumnsQuery, [&](RowView row) {
       const std::string name = row.text(0);
       const auto planned = column_where(
           table_.plan().columns, [&](const ColumnPlan& column) { return column.name == name; });

@@ -31,9 +31,8 @@ void RecordCache::Known::add_range(int64_t first, int64_t last) {
 
 void RecordCache::undo() {
   if (replaced_) {
-    for (auto old = replaced_->rbegin(); old != replaced_->rend(); ++old) {
-      put(known(old->first), old->second);
-    }
+    std::ranges::reverse(*replaced_);
+    for (const auto& [series, record] : *replaced_) put(known(series), record);
   } else {
     tried_to_load_all_ &= !knows_all_;
     forget();

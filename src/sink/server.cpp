@@ -26,7 +26,7 @@ void add_own_server(std::vector<Server>& servers) {
 
 }  // namespace
 
-void use_own_server(std::string name, Options options) {
+void use_own_server(const std::string& name, Options options) {
   Settings settings = read_settings(name, options);
   own_server = {.oid = kOwnServer, .options = std::move(options), .settings = std::move(settings)};
 }

@@ -53,7 +53,7 @@ std::string identity_of(Oid oid);
 
 // The command's server, which is in no catalog and belongs to whoever is connected. From this call
 // on, it stands among all_servers() in place of any foreign server of its name.
-void use_own_server(std::string name, Options options);
+void use_own_server(const std::string& name, Options options);
 
 Error cut_over_error(const Server& server);
 void require_not_cut_over(const Server& server);

@@ -8,6 +8,7 @@ thread_local Store* thread_store = nullptr;
 
 }  // namespace
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a remote store keeps them.
 void Store::send(const SqlStatement& statement, Receiver receiver, Counted counted) {
   const uint64_t count = run(statement, receiver);
   if (counted) counted(count);

@@ -19,8 +19,9 @@ void take_away(std::vector<bool>& remains, std::vector<uint32_t> next, std::vect
     next.pop_back();
     if (!remains[row]) continue;
     remains[row] = false;
-    for (const Edge& edge : std::ranges::equal_range(edges, row, {}, &Edge::first)) {
-      if (follows(edge.second)) next.push_back(edge.second);
+    for (auto edge = std::ranges::lower_bound(edges, row, {}, &Edge::first);
+         edge != edges.end() && edge->first == row; ++edge) {
+      if (follows(edge->second)) next.push_back(edge->second);
     }
   }
 }

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "values/ascii.h"
+#include "values/stored_numeric.h"
 
 namespace pgsink {
 namespace {
@@ -16,12 +17,6 @@ constexpr int64_t kMaxExponent = std::numeric_limits<int32_t>::max() / 2 - 1;
 constexpr int64_t kShortMaxScale = 63;
 constexpr int64_t kShortMinWeight = -64;
 constexpr int64_t kShortMaxWeight = 63;
-constexpr int64_t kShort = 0x8000;
-constexpr int64_t kShortNegative = 0x2000;
-constexpr int64_t kLongNegative = 0x4000;
-constexpr int64_t kNaN = 0xC000;
-constexpr int64_t kInfinity = 0xD000;
-constexpr int64_t kNegativeInfinity = 0xF000;
 
 // Which base-10,000 digit holds 10^power. Rounds down, for negative powers too.
 int64_t weight_of(int64_t power) { return power >> 2; }
@@ -32,14 +27,14 @@ char* put_word(char* out, int64_t value) {
   return out + sizeof word;
 }
 
-bool take(std::string_view& text, char c) {
+bool take_letter(std::string_view& text, char c) {
   if (text.empty() || ascii::lower(text.front()) != c) return false;
   text.remove_prefix(1);
   return true;
 }
 
 // Whether it was a minus.
-bool take_sign(std::string_view& text) { return !take(text, '+') && take(text, '-'); }
+bool take_sign(std::string_view& text) { return !take_letter(text, '+') && take_letter(text, '-'); }
 
 std::string_view take_digits(std::string_view& text) {
   const auto* end = std::ranges::find_if_not(text, [](char c) { return ascii::is_digit(c); });
@@ -49,7 +44,7 @@ std::string_view take_digits(std::string_view& text) {
 }
 
 std::optional<int64_t> take_exponent(std::string_view& text) {
-  if (!take(text, 'e')) return 0;
+  if (!take_letter(text, 'e')) return 0;
   const bool negative = take_sign(text);
   const std::string_view digits = take_digits(text);
   int64_t value = 0;
@@ -71,7 +66,7 @@ std::optional<double> parse_special(std::string_view text) {
   Decimal number;
   number.negative_ = take_sign(text);
   number.whole_ = take_digits(text);
-  if (take(text, '.')) number.fraction_ = take_digits(text);
+  if (take_letter(text, '.')) number.fraction_ = take_digits(text);
   if (number.whole_.empty() && number.fraction_.empty()) return std::nullopt;
   const auto exponent = take_exponent(text);
   if (!exponent || !text.empty()) return std::nullopt;
@@ -116,9 +111,10 @@ size_t Decimal::write_numeric(char* out) const {
   const bool negative = negative_ && !is_zero();
   char* next = out + kVarlenaHeader;
   if (scale() <= kShortMaxScale && weight >= kShortMinWeight && weight <= kShortMaxWeight) {
-    next = put_word(next, kShort | (negative ? kShortNegative : 0) | scale() << 7 | (weight & 127));
+    next = put_word(next, StoredNumeric::kShort | (negative ? StoredNumeric::kShortNegative : 0) |
+                              scale() << 7 | (weight & 127));
   } else {
-    next = put_word(put_word(next, (negative ? kLongNegative : 0) | scale()), weight);
+    next = put_word(put_word(next, (negative ? StoredNumeric::kNegative : 0) | scale()), weight);
   }
   for (int64_t group = weight_of(highest_); group >= weight_of(lowest_); --group) {
     int value = 0;
@@ -132,7 +128,7 @@ size_t Decimal::write_numeric(char* out) const {
 
 std::optional<double> parse_real(std::string_view text) {
   if (!Decimal::parse(text)) return parse_special(text);
-  take(text, '+');
+  take_letter(text, '+');
   double value = 0;
   if (std::from_chars(text.begin(), text.end(), value).ec != std::errc{}) return std::nullopt;
   return value;
@@ -147,7 +143,9 @@ std::optional<Datum> numeric_datum(std::string_view text, Arena& arena) {
   const auto special = parse_special(text);
   if (!special) return std::nullopt;
   char header[2];
-  put_word(header, std::isnan(*special) ? kNaN : *special > 0 ? kInfinity : kNegativeInfinity);
+  put_word(header, std::isnan(*special) ? StoredNumeric::kNaN
+                   : *special > 0       ? StoredNumeric::kInfinity
+                                        : StoredNumeric::kNegativeInfinity);
   return varlena_datum({header, sizeof header}, arena);
 }
 

@@ -11,7 +11,7 @@
 namespace pgsink {
 namespace {
 
-enum class Kind : uint8_t {
+enum class ElementType : uint8_t {
   Null,
   True,
   False,
@@ -30,7 +30,7 @@ enum class Kind : uint8_t {
 constexpr unsigned kFirstLongSize = 12;
 
 struct Element {
-  Kind kind;
+  ElementType kind;
   std::string_view payload;
 };
 
@@ -45,8 +45,8 @@ std::optional<Element> take_element(std::string_view& bytes) {
     for (const char byte : bytes.substr(0, width)) size = size << 8 | static_cast<uint8_t>(byte);
     bytes.remove_prefix(width);
   }
-  const Element element{static_cast<Kind>(header & 15), bytes.substr(0, size)};
-  if (size > bytes.size() || element.kind > Kind::Object) return std::nullopt;
+  const Element element{static_cast<ElementType>(header & 15), bytes.substr(0, size)};
+  if (size > bytes.size() || element.kind > ElementType::Object) return std::nullopt;
   bytes.remove_prefix(size);
   return element;
 }
@@ -106,7 +106,7 @@ bool append_string(std::string& json, std::string_view text) {
 bool append_element(std::string& json, const Element& element, size_t depth);
 
 bool append_container(std::string& json, const Element& container, size_t depth) {
-  const bool is_object = container.kind == Kind::Object;
+  const bool is_object = container.kind == ElementType::Object;
   json += is_object ? '{' : '[';
   size_t count = 0;
   for (std::string_view rest = container.payload; !rest.empty(); ++count) {
@@ -120,15 +120,16 @@ bool append_container(std::string& json, const Element& container, size_t depth)
 
 bool append_element(std::string& json, const Element& element, size_t depth) {
   const auto& [kind, payload] = element;
-  if (kind >= Kind::Array) return depth < kJsonDepth && append_container(json, element, depth);
-  if (kind == Kind::RawText) {
+  if (kind >= ElementType::Array)
+    return depth < kJsonDepth && append_container(json, element, depth);
+  if (kind == ElementType::RawText) {
     json += json_string(payload);
-  } else if (kind >= Kind::Text) {
+  } else if (kind >= ElementType::Text) {
     return append_string(json, payload);
-  } else if (kind >= Kind::Integer) {
+  } else if (kind >= ElementType::Integer) {
     return append_number(json, payload);
   } else {
-    json += kind == Kind::Null ? "null" : kind == Kind::True ? "true" : "false";
+    json += kind == ElementType::Null ? "null" : kind == ElementType::True ? "true" : "false";
     return payload.empty();
   }
   return true;

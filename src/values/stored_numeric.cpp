@@ -7,16 +7,6 @@
 #include "base/bytes.h"
 
 namespace pgsink {
-namespace {
-
-constexpr uint16_t kFormBits = 0xC000;
-constexpr uint16_t kNegative = 0x4000;
-constexpr uint16_t kShort = 0x8000;
-constexpr uint16_t kShortNegative = 0x2000;
-constexpr uint16_t kNaN = 0xC000;
-constexpr uint16_t kInfinity = 0xD000;
-
-}  // namespace
 
 StoredNumeric StoredNumeric::read(std::string_view bytes) {
   StoredNumeric number;

@@ -54,10 +54,11 @@ constexpr uint32_t kInt4 = 23;
 constexpr uint32_t kText = 25;
 
 SourceRelation table_of(std::vector<Attribute> columns) {
+  const auto last_number = columns.back().number;
   return {.name = "public.t",
           .bare_name = "t",
           .oid = 1,
-          .last_number = columns.back().number,
+          .last_number = last_number,
           .storage = "1",
           .columns = std::move(columns)};
 }

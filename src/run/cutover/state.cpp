@@ -34,7 +34,7 @@ std::vector<std::string> own_tables(const Settings& settings, const Plan& plan) 
 
 std::string own_rows(const Relation& own, const Settings& settings, const Plan& plan) {
   if (own.column("server") != nullptr) return "server = " + quote_literal(settings.server);
-  const std::string of_instance =
+  std::string of_instance =
       fmt::format("{} IN ('', {})", settings.instance_column(), quote_literal(settings.instance));
   if (own.column("table_name") == nullptr) return of_instance;
   return fmt::format(

@@ -13,20 +13,16 @@
 namespace pgsink {
 namespace {
 
-using Kind = SqlToken::Kind;
-
-constexpr int64_t kHiddenColumn = 1;
-
 // Nothing that is made of these can name a column or call a function.
 bool is_literal_or_operator(const SqlToken& token) {
-  if (token.kind != Kind::Word) return token.kind != Kind::QuotedName;
+  if (token.kind != SqlToken::Kind::Word) return token.kind != SqlToken::Kind::QuotedName;
   return ascii::is_digit(token.text[0]) ||
          ascii::is_one_of(token.text, {"null", "true", "false", "x"});
 }
 
 // SQLite takes DEFAULT word and DEFAULT "word" for a string.
 bool is_name_for_string(const SqlToken& token) {
-  if (token.kind != Kind::Word) return token.kind == Kind::QuotedName;
+  if (token.kind != SqlToken::Kind::Word) return token.kind == SqlToken::Kind::QuotedName;
   return !ascii::is_digit(token.text[0]) &&
          !ascii::is_one_of(token.text, {"null", "true", "false", "current_time", "current_date",
                                         "current_timestamp"});

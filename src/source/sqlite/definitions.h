@@ -11,6 +11,9 @@
 // What a file's schema says beyond the columns and keys that replication needs.
 namespace pgsink {
 
+// What pragma table_xinfo says of a virtual table's hidden column.
+inline constexpr int64_t kHiddenColumn = 1;
+
 struct ColumnDefault {
   std::string expression;            // empty if the column has no default
   std::optional<RawValue> constant;  // its bytes are in `bytes`

@@ -175,7 +175,8 @@ void FilePass::check_descent(const TablePlans& tables) {
 
 void FilePass::find_written_pages(TablePlans tables) {
   // A follow_parent table needs what was selected of its parent.
-  std::ranges::stable_partition(tables, [](const TablePlan* table) { return !table->parent; });
+  std::stable_partition(tables.begin(), tables.end(),
+                        [](const TablePlan* table) { return !table->parent; });
   WrittenPages pages(records_, memory_.map, file_.snapshot().shared_image());
   std::vector<std::string> to_compare;
   for (const TablePlan* table : tables) {

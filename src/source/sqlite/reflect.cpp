@@ -15,7 +15,6 @@
 namespace pgsink {
 namespace {
 
-constexpr int64_t kHiddenColumn = 1;
 constexpr int64_t kVirtualColumn = 2;
 
 // Why the statement cannot be prepared, where the fault lies in one definition. Trouble with the

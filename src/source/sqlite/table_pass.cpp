@@ -197,7 +197,7 @@ bool TablePass::copy_found(Finder& finder, bool by_class, Finder::Deadline deadl
   };
   for (std::vector<Locator> rows; !clashes && !(rows = finder.next_rows()).empty();) {
     if (!by_class) convert_keys_to_utf8(context_.snapshot, rows);
-    copier_.copy_rows(std::move(rows), observer);
+    copier_.copy_rows(std::exchange(rows, {}), observer);
   }
   if (clashes || finder.gave_up()) return false;
   if (const std::optional<int64_t> first = finder.first_new_rowid()) {

@@ -46,7 +46,9 @@ void finish_storing(void* context, bool aborted) {
     for (FailureEntry& entry : failures) {
       if (entry.key == stored->key) deduct(entry, stored->count);
     }
-    shared->failures.size -= std::ranges::remove(failures, 0, &FailureEntry::count).size();
+    const auto is_stored = [](const FailureEntry& entry) { return entry.count == 0; };
+    shared->failures.size -=
+        failures.end() - std::remove_if(failures.begin(), failures.end(), is_stored);
   }
   being_stored.remove_if([&](const BeingStored& other) { return &other == stored; });
 }

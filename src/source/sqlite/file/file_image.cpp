@@ -21,11 +21,6 @@ constexpr int kPausesInATick = 50;
 constexpr int64_t kLargestCopy = int64_t{16} << 20;
 constexpr uint32_t kUsualPageSize = 4096;
 
-// Offsets in the database header.
-constexpr size_t kPageSizeAt = 16;
-constexpr size_t kReadVersionAt = 19;
-constexpr size_t kReservedBytesAt = 20;
-constexpr int64_t kChangeCounterAt = 24;
 constexpr char kWalVersion = 2;
 
 }  // namespace
@@ -129,8 +124,8 @@ void FileImage::read_wal() {
     overlay_.emplace_back(frames_.pages[frame - 1], frame);
   }
   std::ranges::stable_sort(overlay_, {}, &LoggedPage::first);
-  const auto older = std::ranges::unique(overlay_, {}, &LoggedPage::first);
-  overlay_.erase(older.begin(), older.end());
+  const auto is_same_page = [](LoggedPage a, LoggedPage b) { return a.first == b.first; };
+  overlay_.erase(std::unique(overlay_.begin(), overlay_.end(), is_same_page), overlay_.end());
 }
 
 // SQLite checks the header itself, so a damaged one only has to leave us with usable numbers.

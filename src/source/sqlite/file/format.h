@@ -12,6 +12,14 @@ namespace pgsink {
 // Pages count from 1.
 using PageNumber = uint32_t;
 
+// Offsets in the database header.
+inline constexpr size_t kPageSizeAt = 16;
+inline constexpr size_t kWriteVersionAt = 18;
+inline constexpr size_t kReadVersionAt = 19;
+inline constexpr size_t kReservedBytesAt = 20;
+inline constexpr size_t kChangeCounterAt = 24;
+inline constexpr size_t kSizeValidForAt = 92;
+
 inline uint32_t big_endian_32(const char* bytes) {
   uint32_t value = 0;
   std::memcpy(&value, bytes, sizeof value);

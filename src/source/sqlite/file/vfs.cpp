@@ -9,12 +9,6 @@
 namespace pgsink {
 namespace {
 
-// Offsets in the database header.
-constexpr size_t kWriteVersionAt = 18;
-constexpr size_t kReadVersionAt = 19;
-constexpr size_t kChangeCounterAt = 24;
-constexpr size_t kSizeValidForAt = 92;
-
 // SQLite allocates it.
 struct File {
   sqlite3_file base;

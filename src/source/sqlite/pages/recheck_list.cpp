@@ -15,7 +15,7 @@ namespace {
 // A key that has a record of its own is listed once, however often its row is written.
 constexpr size_t kMostKeysListedAlone = 100;
 constexpr size_t kRecordBytes = 1800;
-constexpr int64_t kRecordsAtOnce = 200;
+constexpr int64_t kKeyRecordsAtOnce = 200;
 
 }  // namespace
 
@@ -38,7 +38,7 @@ void RecheckList::add(const std::vector<std::string_view>& keys) const {
 void RecheckList::each_part(const Receiver& receiver, bool removes) const {
   using Ids = std::numeric_limits<int64_t>;
   for (int64_t from = Ids::min();;) {
-    RecordStore::Records records = store_.read(series_, from, Ids::max(), kRecordsAtOnce);
+    RecordStore::Records records = store_.read(series_, from, Ids::max(), kKeyRecordsAtOnce);
     if (records.empty()) return;
     std::vector<Locator> rows;
     for (RecordStore::Record& record : records) {
@@ -50,7 +50,8 @@ void RecheckList::each_part(const Receiver& receiver, bool removes) const {
     if (removes) store_.write(series_, records);
     // A batch must not hold a key twice.
     std::ranges::sort(rows, key_order, &Locator::key);
-    rows.erase(std::ranges::unique(rows, {}, &Locator::key).begin(), rows.end());
+    const auto has_same_key = [](const Locator& a, const Locator& b) { return a.key == b.key; };
+    rows.erase(std::unique(rows.begin(), rows.end(), has_same_key), rows.end());
     receiver(std::move(rows));
     if (records.back().id == Ids::max()) return;
     from = records.back().id + 1;
