@@ -96,6 +96,14 @@ def test_a_virtual_table_follows_its_shadow_tables(mirror, owner, definition, ro
     assert (mirror.count("t"), mirror.verify()) == (2, {})
 
 
+def test_a_virtual_table_without_shadow_tables_is_compared_in_each_pass(mirror, owner):
+    owner.run("CREATE TABLE t (v); CREATE TABLE other (v); CREATE VIRTUAL TABLE s USING dbstat")
+    mirror.sync()
+    owner.run("INSERT INTO other VALUES (zeroblob(50000))")
+    mirror.sync()
+    assert mirror.verify() == {}
+
+
 def test_a_new_default_changes_rows_without_touching_them(mirror, owner):
     fill(owner, rows=10)
     mirror.sync()

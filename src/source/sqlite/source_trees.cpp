@@ -81,6 +81,12 @@ TableTrees SourceTrees::of(const SourceTable& table) const {
     found.trees.push_back({content->first, content->second.root});
     return found;
   }
+  // One without shadow tables may read anything, unless it lists the words of a full-text index.
+  const auto shadow = entries_.lower_bound(name + "_");
+  if ((shadow == entries_.end() || !shadow->first.starts_with(name + "_")) &&
+      !contains(sql, "usingfts")) {
+    return {.definition = found.definition};
+  }
   std::string definitions;
   for (const std::string& other : tables_behind(name)) {
     const Entry& entry = entries_.at(other);
