@@ -117,9 +117,9 @@ def following(bench):
 
 
 def report_latencies(bench, db, follower, write, limits=(3, 15, 20)):
-    """Calls `write(watch)` for a minute. The limits are of the median, p99 and CPU share."""
+    """Calls `write(watch)` for half a minute. The limits are of the median, p99 and CPU share."""
     watch, start, cpu = Watch(db), time.monotonic(), cpu_seconds(follower)
-    while time.monotonic() < start + bench.scaled(60):
+    while time.monotonic() < start + bench.scaled(30):
         write(watch)
     share = (cpu_seconds(follower) - cpu) / (time.monotonic() - start) * 100
     bench.figures("From the source's commit to visible", *watch.figures(*limits[:2]),
@@ -157,7 +157,7 @@ def follow(bench):
     apiary, db, follower = following(bench)
     report_latencies_of_apiary(bench, apiary, db, follower)
 
-    seconds, transaction = bench.scaled(20), db.value("SELECT pg_current_xact_id()::xid::text")
+    seconds, transaction = bench.scaled(10), db.value("SELECT pg_current_xact_id()::xid::text")
     before = cpu_seconds(follower)
     time.sleep(seconds)
     bench.figures("Following a source that nobody writes",

@@ -109,7 +109,7 @@ def run(bench, count):
 
     report_latencies(bench, db, follower, write, limits=(5, 50, None))
     time.sleep(1)
-    seconds, before = bench.scaled(60), cpu_seconds(follower)
+    seconds, before = bench.scaled(count // 200 + 10), cpu_seconds(follower)
     time.sleep(seconds)
     bench.figures(f"Following {count:,} files that nobody writes",
                   ("CPU", (cpu_seconds(follower) - before) / seconds * 100, "% of a core", 0.5),

@@ -42,6 +42,11 @@ class Owner:
         self.send(script)
         self.value()
 
+    def may_lose_commits(self):
+        """Older releases write frames without checksums after a rollback to a savepoint, and stop
+        there when they recover from a crash."""
+        return [int(part) for part in self.value("sqlite_version()").split(".")] < [3, 50, 2]
+
     def stop(self):
         self._process.communicate()
         assert self._process.returncode == 0, "a statement of the owner has failed"

@@ -85,7 +85,8 @@ def test_a_blocked_migration_applies_nothing(either, db):
 def test_a_dry_run_keeps_every_line_of_a_name_in_its_comment(cli, db):
     cli.run("migrate")
     db.execute('ALTER TABLE apiary.agents ADD "two\nlines\rhere" int; DROP TABLE apiary.tasks')
-    db.execute(cli.run("migrate", "--dry-run"))
+    for _ in "the table", "its indexes":
+        db.execute(cli.run("migrate", "--dry-run"))
     assert "up to date" in cli.run("migrate")
 
 

@@ -61,6 +61,16 @@ def test_an_untouched_file_is_not_read(mirror, owner, db, sqlite):
     wait_until(lambda: bytes_read(db.pid, mirror.sync) < 50_000)
 
 
+def test_commits_behind_frames_without_checksums_are_found(mirror, owner):
+    fill(owner, rows=2000)
+    owner.run("PRAGMA cache_size = 5; UPDATE t SET i = -i WHERE k < 300")
+    mirror.sync()
+    owner.run("BEGIN; SAVEPOINT s; UPDATE t SET i = 1; UPDATE t SET i = 2 WHERE k > 1000;"
+              " ROLLBACK TO s; UPDATE t SET v = 'late' WHERE k = 1500; COMMIT;"
+              " PRAGMA wal_checkpoint; UPDATE t SET v = 'after the restart' WHERE k = 1")
+    assert mirror.converge() == 2
+
+
 def test_a_change_of_the_same_size_on_an_overflow_page_is_found(mirror, owner):
     owner.run("CREATE TABLE t (id INTEGER PRIMARY KEY, prompt TEXT, cost REAL);"
               " INSERT INTO t VALUES (1, printf('%.*c', 50000, 'p'), 0.5)")

@@ -31,6 +31,8 @@ UPKEEP += ["VACUUM", "PRAGMA incremental_vacuum(20)", "PRAGMA journal_size_limit
            "PRAGMA journal_size_limit = -1",
            "CREATE TABLE IF NOT EXISTS spare (x); CREATE INDEX IF NOT EXISTS extra ON named (v)",
            "DROP INDEX IF EXISTS extra"]
+SCHEMA = "CREATE TABLE commits (n INT); INSERT INTO commits VALUES (0);" + "".join(
+    f"CREATE TABLE {name} {body.format(COLUMNS)};" for name, (body, _) in TABLES.items())
 
 
 def random_change(choices):
@@ -58,13 +60,9 @@ class History:
         self._owner = owner
         self._replica = replica
         self._commits = []
-        self._model = sqlite3.connect(":memory:", isolation_level=None)
-        self._model_commits = 0
         self.checks = 0
-        schema = "CREATE TABLE commits (n INT); INSERT INTO commits VALUES (0);" + "".join(
-            f"CREATE TABLE {name} {body.format(COLUMNS)};" for name, (body, _) in TABLES.items())
-        self._model.executescript(schema)
-        owner.run(f"BEGIN; {schema} COMMIT")
+        self._start_model()
+        owner.run(f"BEGIN; {SCHEMA} COMMIT")
 
     def write(self):
         for _ in range(self._choices.choice([1, 1, 2, 8])):
@@ -78,13 +76,24 @@ class History:
             if self._choices.random() < 0.2:
                 self._owner.send(self._choices.choice(UPKEEP))
 
-    def restart_owner(self, while_away):
-        self._choices.choice([self._owner.kill, self._owner.stop])()
+    def restart_owner(self, while_away, catch_up):
+        is_killed = self._choices.random() < 0.5
+        self._owner.kill() if is_killed else self._owner.stop()
         while_away()
         self._owner.start()
         kept = int(self._owner.value("SELECT n FROM commits"))
-        assert kept >= self._model_commits, "a pass has read what was never committed"
+        assert is_killed or kept == len(self._commits)
         del self._commits[kept:]
+        if max(self._model_commits, self.copied_commits()) > kept:
+            # The source itself has lost them, and the target must follow it back.
+            assert self._owner.may_lose_commits()
+            self._start_model()
+            catch_up()
+
+    def _start_model(self):
+        self._model = sqlite3.connect(":memory:", isolation_level=None)
+        self._model.executescript(SCHEMA)
+        self._model_commits = 0
 
     def copied_commits(self):
         return self._replica.db.value("SELECT n FROM copy.commits")
@@ -129,6 +138,9 @@ def test_every_pass_is_exact(db, folder, seed, record_property):
             replica.sync(quick=choices.random() < 0.3)
         history.check()
 
+    def catch_up():
+        wait_until(history.is_current) if is_followed else replica.sync()
+
     with Owner(folder / "source.db", setup) as owner:
         history = History(choices, owner, replica)
         follow(replica) if is_followed else replica.sync()
@@ -136,11 +148,12 @@ def test_every_pass_is_exact(db, folder, seed, record_property):
             history.write()
             if choices.random() < 0.15:
                 # Only its owner can roll back the journal of a killed transaction.
-                history.restart_owner(sync_and_check if journal == "WAL" else lambda: None)
+                history.restart_owner(sync_and_check if journal == "WAL" else lambda: None,
+                                      catch_up)
             sync_and_check()
             if choices.random() < 0.5:
                 owner.value()
-                wait_until(history.is_current) if is_followed else replica.sync()
+                catch_up()
                 assert history.is_current()
                 history.check()
         owner.stop()

@@ -10,6 +10,7 @@
 #include "run/cutover/state.h"
 #include "run/cutover/table.h"
 #include "run/pass.h"
+#include "source/sqlite/file/database_stamp.h"
 
 namespace pgsink::cutover {
 namespace {
@@ -19,9 +20,7 @@ constexpr int kKeysShown = 10;
 struct DryRunEnded {};
 
 // It differs after any commit.
-auto version_of_file(const std::string& path) {
-  return std::pair(FileStamp::of(path), FileStamp::of(real_path(path) + "-wal"));
-}
+int64_t version_of_file(const std::string& path) { return DatabaseStamp::of(real_path(path)).hash; }
 
 class Cutover {
  public:

@@ -122,7 +122,8 @@ bool Wal::extend(WalFrames& frames) const {
       const FrameHeader header(frame);
       WalChecksum sum = add_to_checksum(position.checksum, frame, 8, big_endian_checksums_);
       sum = add_to_checksum(sum, frame + kFrameHeaderBytes, page_size_, big_endian_checksums_);
-      if (header.salts != position.salts || header.checksum != sum || header.page == 0) return true;
+      if (header.salts != position.salts) return header.salts != Pair();
+      if (header.checksum != sum || header.page == 0) return false;
       position = {position.salts, position.frame + 1, sum};
       uncommitted.push_back(header.page);
       if (header.database_pages == 0) continue;

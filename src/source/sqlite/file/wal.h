@@ -55,8 +55,9 @@ class Wal {
 
  private:
   int64_t offset_of(uint32_t frame) const;
-  // Returns whether a frame that does not belong has ended the run, rather than the end of the
-  // file.
+  // Returns whether a frame of another generation has ended the run. Any other end proves nothing:
+  // after a rollback to a savepoint, older releases of SQLite can commit frames that have no
+  // checksum.
   bool extend(WalFrames& frames) const;
 
   const ReadOnlyFile& file_;

@@ -13,14 +13,6 @@
 
 namespace pgsink {
 
-// The size and times of a database and its WAL, in one number. It takes no open file.
-struct DatabaseStamp {
-  static DatabaseStamp of(const std::string& path);
-
-  int64_t hash = 0;
-  bool is_settled = true;  // a later write cannot leave the same times
-};
-
 // The files of a set, and the order in which passes visit them. A file that was just written comes
 // before the backlog, so a first load of thousands does not hold up those that are current.
 class FileQueue {

@@ -7,6 +7,7 @@
 
 #include "base/quote.h"
 #include "sink/constraints.h"
+#include "source/sqlite/file/database_stamp.h"
 
 namespace pgsink {
 namespace {
