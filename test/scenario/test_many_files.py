@@ -356,3 +356,10 @@ def test_the_manuals_example(db, folder):
     for block in examples("docs/many-files.md"):
         db.execute(block.replace("/srv/tenants", str(folder)))
     assert db.value("SELECT pgsink_instance FROM tenants.orders") == "acme"
+
+
+def test_too_many_matches_and_a_cutover_are_refused(shop):
+    assert "many files" in shop.error("cutover").message
+    for number in range(50_000):
+        os.link(shop.folder / "acme.db", shop.folder / f"{number}.db")
+    assert shop.error().sqlstate == "54000"
