@@ -41,15 +41,16 @@ void analyze(const Target& target, const std::string& table, int64_t inserted) {
   });
 }
 
-void build_awaited_indexes(const Target& target, const TablePlans& tables) {
+void finish_new_tables(const Target& target, const TablePlans& tables, bool builds_indexes) {
   const TablePlans awaiting = tables_awaiting_indexes(target, tables);
   if (awaiting.empty()) return;
   const TargetIndexes indexes(target, awaiting);
   for (const TablePlan* table : awaiting) {
     const Relation relation = target.find(table->name).value();
     if (!try_lock_for_index_build(target, relation)) continue;
-    for (const IndexColumns& columns : indexes.missing(*table))
-      build_index(target, *table, columns);
+    for (const IndexColumns& columns : indexes.missing(*table)) {
+      if (builds_indexes) build_index(target, *table, columns);
+    }
     clear_awaiting_indexes(relation);
   }
 }
@@ -120,7 +121,7 @@ std::map<std::string, int64_t> Upkeep::run(const Target& target, const Pass& pas
   }
   was_loading_ = pass.is_loading;
   if (pass.is_loading) return {};
-  build_awaited_indexes(target, pass.tables);
+  finish_new_tables(target, pass.tables, builds_indexes);
   std::map<std::string, int64_t> removed;
   if (std::ranges::any_of(pass.tables,
                           [](const TablePlan* table) { return table->retain.has_value(); })) {

@@ -31,6 +31,9 @@ class Upkeep {
   // Whether expired rows were left for lack of time.
   bool has_backlog() const { return has_backlog_; }
 
+  // A cutover turns this off, since it replaces such indexes with the application's own.
+  bool builds_indexes = true;
+
  private:
   bool is_due(const Pass& pass);
   std::map<std::string, int64_t> expire(const Target& target, const Pass& pass);

@@ -32,6 +32,7 @@ class Cutover {
     const auto version = version_of_file(server_.settings.database);
     const auto is_at_rest = [&] { return version_of_file(server_.settings.database) == version; };
     const std::unique_ptr<Source> source = source_for(server_);
+    source->upkeep.builds_indexes = false;
     run_pass(server_, *source, {});
     const Target target(server_, Intent::Write);
     const Plan plan = source->plan_for(target);
