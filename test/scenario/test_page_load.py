@@ -263,8 +263,8 @@ def test_the_setting_turns_built_pages_off(migrated, source):
     assert not builds_pages(migrated, "numbered")
     add_rows(source)
     assert not builds_pages(migrated, "numbered")
-    migrated.db.execute("RESET pgsink.direct_pages")
-    add_rows(source)
+    # From 16 on, PostgreSQL's own functions leave spare pages, which a later batch fills first.
+    migrated.db.execute("RESET pgsink.direct_pages; TRUNCATE copy.numbered")
     assert builds_pages(migrated, "numbered")
     migrated.converge()
     assert_sound(migrated)
