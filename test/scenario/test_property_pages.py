@@ -35,7 +35,7 @@ SCHEMA = "CREATE TABLE commits (n INT); INSERT INTO commits VALUES (0);" + "".jo
     f"CREATE TABLE {name} {body.format(COLUMNS)};" for name, (body, _) in TABLES.items())
 
 
-def random_change(choices):
+def random_change(choices, has_savepoints):
     table = choices.choice(list(TABLES))
     first, count = choices.randrange(1500), choices.choice([1, 1, 3, 40, 400])
     size = choices.choice([0, 30, 30, 300, 6000 if count < 50 else 10])
@@ -49,7 +49,7 @@ def random_change(choices):
         f"UPDATE {table} SET v = 15 - v WHERE length(note) > 5000 AND i % 3 = {first % 3}",
         f"UPDATE {table} SET note = note || printf('%.*c', {size}, 'g') WHERE {some}",
         f"SAVEPOINT undone; DELETE FROM {table} WHERE i % 2; {insert}; ROLLBACK TO undone",
-    ], [6, 3, 0.2, 3, 2, 1, 1])[0]
+    ], [6, 3, 0.2, 3, 2, 1, 2 * has_savepoints])[0]
 
 
 class History:
@@ -61,12 +61,17 @@ class History:
         self._replica = replica
         self._commits = []
         self.checks = 0
-        self._start_model()
+        self._model = sqlite3.connect(":memory:", isolation_level=None)
+        self._model.executescript(SCHEMA)
+        self._model_commits = 0
+        # Where the two together damage the source itself, a history has only one of them.
+        self._has_savepoints = choices.random() < 0.5
+        self._may_kill = not (self._has_savepoints and owner.may_lose_commits())
         owner.run(f"BEGIN; {SCHEMA} COMMIT")
 
     def write(self):
         for _ in range(self._choices.choice([1, 1, 2, 8])):
-            changes = "; ".join(random_change(self._choices)
+            changes = "; ".join(random_change(self._choices, self._has_savepoints)
                                 for _ in range(self._choices.choice([1, 1, 4])))
             ending = self._choices.choices(["COMMIT", "ROLLBACK"], [9, 1])[0]
             script = f"BEGIN; {changes}; UPDATE commits SET n = n + 1; {ending}"
@@ -76,24 +81,14 @@ class History:
             if self._choices.random() < 0.2:
                 self._owner.send(self._choices.choice(UPKEEP))
 
-    def restart_owner(self, while_away, catch_up):
-        is_killed = self._choices.random() < 0.5
+    def restart_owner(self, while_away):
+        is_killed = self._may_kill and self._choices.random() < 0.5
         self._owner.kill() if is_killed else self._owner.stop()
         while_away()
         self._owner.start()
         kept = int(self._owner.value("SELECT n FROM commits"))
-        assert is_killed or kept == len(self._commits)
+        assert kept >= self._model_commits, "a pass has read what was never committed"
         del self._commits[kept:]
-        if max(self._model_commits, self.copied_commits()) > kept:
-            # The source itself has lost them, and the target must follow it back.
-            assert self._owner.may_lose_commits()
-            self._start_model()
-            catch_up()
-
-    def _start_model(self):
-        self._model = sqlite3.connect(":memory:", isolation_level=None)
-        self._model.executescript(SCHEMA)
-        self._model_commits = 0
 
     def copied_commits(self):
         return self._replica.db.value("SELECT n FROM copy.commits")
@@ -138,9 +133,6 @@ def test_every_pass_is_exact(db, folder, seed, record_property):
             replica.sync(quick=choices.random() < 0.3)
         history.check()
 
-    def catch_up():
-        wait_until(history.is_current) if is_followed else replica.sync()
-
     with Owner(folder / "source.db", setup) as owner:
         history = History(choices, owner, replica)
         follow(replica) if is_followed else replica.sync()
@@ -148,12 +140,11 @@ def test_every_pass_is_exact(db, folder, seed, record_property):
             history.write()
             if choices.random() < 0.15:
                 # Only its owner can roll back the journal of a killed transaction.
-                history.restart_owner(sync_and_check if journal == "WAL" else lambda: None,
-                                      catch_up)
+                history.restart_owner(sync_and_check if journal == "WAL" else lambda: None)
             sync_and_check()
             if choices.random() < 0.5:
                 owner.value()
-                catch_up()
+                wait_until(history.is_current) if is_followed else replica.sync()
                 assert history.is_current()
                 history.check()
         owner.stop()
