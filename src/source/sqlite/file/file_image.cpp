@@ -82,6 +82,8 @@ FileImage::Obstacle FileImage::find_commit(Protection protection) {
   }
   position_.change_counter = stored_change_counter();
   read_wal();
+  // The page count relies on the size, which a checkpoint may have changed before the WAL was read.
+  if (database_.stamp().size != position_.database.size) return Obstacle::Writer;
   read_header();
   if (!is_wal_ || !wal_file_->exists()) {
     if (const Obstacle write = find_unfinished_write(); write != Obstacle::None) return write;
