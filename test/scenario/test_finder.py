@@ -1,5 +1,11 @@
 """A default pass finds every kind of change in every kind of table, and reads little else."""
 
+import contextlib
+import itertools
+import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import psutil
 import pytest
 
@@ -168,6 +174,44 @@ def test_a_follower_closes_a_gap_in_a_large_file_while_commits_flow(mirror, owne
     written_at = db.value("SELECT clock_timestamp()")
     wait_until(lambda: db.value("SELECT now() - lag > %s FROM pgsink_status", written_at))
     mirror.check()
+
+
+@pytest.mark.parametrize("journal, after_each", [
+    ("DELETE", ""), ("WAL", "PRAGMA wal_checkpoint(TRUNCATE)"), ("WAL", ".open {path}")],
+    ids=["rollback journal", "truncated WAL", "removed WAL"])
+def test_a_follower_keeps_transactions_whole_across_gaps(mirror, owner, db, sqlite, journal,
+                                                         after_each):
+    owner.run(f"PRAGMA journal_mode = {journal}")
+    fill(owner, rows=6000, size=3000)
+    follow(mirror)
+    total = "SELECT sum(i) FROM copy.t"
+    before = db.value(total)
+    for n in range(1, 20):
+        owner.run(f"PRAGMA busy_timeout = 30000; BEGIN; UPDATE t SET i = i + 1 WHERE k = {n};"
+                  f" UPDATE t SET i = i - 1 WHERE k = {6000 - n * 50}; COMMIT;"
+                  f"\n{after_each.format(path=sqlite.path)}")
+        # Where the owner goes on at once, one pass meets both a gap and a new commit.
+        owner.run(f"UPDATE t SET v = 'next' WHERE k = {n + 1}")
+        while not mirror.count("t", f"k = {n + 1} AND v = 'next'"):
+            assert db.value(total) == before
+        assert db.value(total) == before
+    catches_up(mirror)
+
+
+def test_a_follower_lets_commits_through_where_the_wal_never_lasts(mirror, owner, sqlite):
+    """The owner closes the file too often for any one pass to hash it."""
+    fill(owner, "(k TEXT PRIMARY KEY, i INT, v TEXT)", rows=20000, size=3000)
+    owner.stop()
+    follow(mirror)
+    with ThreadPoolExecutor() as pool:
+        arrival = pool.submit(wait_until, lambda: mirror.count("t", "v = 'late'") > 400)
+        for key in itertools.takewhile(lambda _: not arrival.done(), itertools.count(0, 7)):
+            with contextlib.closing(sqlite3.connect(sqlite.path, timeout=0)) as connection:
+                connection.executescript("PRAGMA synchronous = OFF;"
+                                         f" REPLACE INTO t VALUES ({key % 20000}, 0, 'late')")
+            time.sleep(0.004)
+        arrival.result()
+    catches_up(mirror)
 
 
 def test_a_follower_reads_no_more_than_the_wal_across_checkpoints(mirror, owner, db, sqlite):

@@ -78,16 +78,21 @@ def test_a_followers_passes_are_summed_by_the_minute(replica, db, apiary):
 
 
 def test_it_is_bounded_and_successes_push_out_no_failure(mirror, db, sqlite):
-    mirror.sync()
-    mirror.alter(database=sqlite.path.with_name("absent.db"))
-    db.execute("DO $$ BEGIN FOR i IN 1..600 LOOP BEGIN PERFORM pgsink_sync('copy');"
-               " EXCEPTION WHEN OTHERS THEN END; END LOOP; END $$")
+    def fail_600_times():
+        mirror.sync()
+        mirror.alter(database=sqlite.path.with_name("absent.db"))
+        db.execute("DO $$ BEGIN FOR i IN 1..600 LOOP BEGIN PERFORM pgsink_sync('copy');"
+                   " EXCEPTION WHEN OTHERS THEN END; END LOOP; END $$")
+        mirror.alter(database=sqlite.path)
+
+    fail_600_times()
     assert db.value("SELECT sum(passes) FROM pgsink_history WHERE error IS NOT NULL") == 600
-    mirror.alter(database=sqlite.path)
+    # The cluster's servers share the room for failures that no pass has stored, and merge the rest.
+    fail_600_times()
     db.execute("SELECT pgsink_sync('copy') FROM generate_series(1, 1450)")
     assert db.rows("SELECT count(error), count(*) - count(error) FROM pgsink_history") == [
         (500, 1440)]
-    assert status(mirror).pass_errors_total == 600
+    assert status(mirror).pass_errors_total == 1200
 
 
 def test_only_the_owner_and_pg_monitor_see_it(loaded, db, new_role):

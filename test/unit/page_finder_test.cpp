@@ -54,7 +54,7 @@ class PageFinder : public testing::Test {
     const auto image = FileImage::open(path_, Protection::Locked);
     PageCache pages;
     pages.use(image);
-    Marks marks = mark_trees(records_, differing_pages(records_, {1}, image))[1];
+    Marks marks = mark_trees(records_, differing_pages(records_, {1}, image).value())[1];
     records_.reads = records_.writes = 0;
     const auto finder = page_finder(pages, records_, {mapped_, kRoot, key_, std::move(marks)});
     std::vector<std::string> found;

@@ -56,6 +56,11 @@ void FilePacer::passed(const PassResult& result) {
   has_news_ = false;
   // Commits that come meanwhile share the next pass.
   not_before_ = now + std::min<Clock::duration>((now - began_at_) / 4, 10ms);
+  // Without a WAL, every pass hashes the whole file, which must not take a whole core.
+  if (!result.unfinished && !source_.has_gap() && source_.position().wal.frame == 0 &&
+      source_.position().database.size > FileImage::kLargestCopy) {
+    not_before_ = now + std::min<Clock::duration>(now - began_at_, 1s);
+  }
   if (result.unfinished) {
     loading_since_ = loading_since_.value_or(began_at_);
     next_full_pass_ = now;

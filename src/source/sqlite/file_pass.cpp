@@ -10,8 +10,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// A follower compares a smaller file within the pass, which takes a few milliseconds.
-constexpr int64_t kBytesWorthBackground = int64_t{16} << 20;
 constexpr int64_t kRowsOfALongRead = 5000;
 // Only a table's first piece is loaded the fastest way, so a piece ends between tables if it can.
 constexpr std::chrono::milliseconds kShortestPartOfTable(600);
@@ -187,14 +185,14 @@ void FilePass::find_written_pages(TablePlans tables) {
     if (request_.depth != Depth::Quick || !select_by_class(*table))
       to_compare.push_back(table->name);
   }
-  if (background_ != nullptr && !to_compare.empty() &&
-      file_.snapshot().image().size() > kBytesWorthBackground) {
+  const auto deadline = background_ != nullptr && !to_compare.empty()
+                            ? background_->takes_over_at(file_.snapshot().image())
+                            : std::nullopt;
+  if (!pages.add_by_comparing(to_compare, deadline)) {
     const BackgroundComparison::Step step =
         pages.add_in_background(to_compare, *background_, began_);
     marks_are_complete_ = step.is_complete;
     if (!step.is_complete) result_.current_at = step.complete_as_of.value_or(0);
-  } else {
-    pages.add_by_comparing(to_compare);
   }
   marks_ = pages.marks();
 }

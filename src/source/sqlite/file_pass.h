@@ -19,7 +19,7 @@ struct TargetMemory {
 // One attempt at a pass over an open SQLite file: it decides which tables to look at, and how.
 class FilePass {
  public:
-  // With `background`, a gap in the WAL of a large file is closed over several passes.
+  // With `background`, a gap in the WAL may be closed over several passes.
   FilePass(const Target& target, const PassRequest& request, SourceFile& file, RecordStore& records,
            TargetMemory& memory, RejectedRows& rejected, BackgroundComparison* background);
 

@@ -18,7 +18,6 @@ using namespace std::chrono_literals;
 constexpr auto kPatienceWithBusyFile = 100ms;
 constexpr auto kPause = 250us;
 constexpr int kPausesInATick = 50;
-constexpr int64_t kLargestCopy = int64_t{16} << 20;
 constexpr uint32_t kUsualPageSize = 4096;
 
 constexpr char kWalVersion = 2;

@@ -28,6 +28,7 @@ enum class Protection {
 class FileImage {
  public:
   static constexpr std::chrono::seconds kPatience{5};
+  static constexpr int64_t kLargestCopy = int64_t{16} << 20;
 
   // Waits for a writer that is in the middle of changing the database file. Unless
   // it may lock, it throws SourceChanged if one write follows another too closely.

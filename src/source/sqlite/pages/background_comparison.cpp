@@ -5,6 +5,8 @@
 namespace pgsink {
 namespace {
 
+// Less than ReadAttempts waits before it locks the file.
+constexpr auto kLongestDelayOfCommits = std::chrono::seconds(1);
 constexpr auto kPoll = std::chrono::milliseconds(2);
 // A file without a lasting WAL needs round after round, which then take a quarter of a core.
 constexpr int kRestPerRound = 3;
@@ -16,6 +18,15 @@ BackgroundComparison::Job::Job(RecordStore& store, const std::set<TreeId>& trees
     : image(read),
       comparison(store, trees, stretch, read),
       worker([this] { comparison.run(); }, [this] { comparison.stop(); }) {}
+
+// Without a WAL, no commit could flow meanwhile. A small file is copied to memory and compared
+// there.
+std::optional<BackgroundComparison::Clock::time_point> BackgroundComparison::takes_over_at(
+    const FileImage& image) {
+  if (!image.is_wal() || image.size() <= FileImage::kLargestCopy) return std::nullopt;
+  if (!takes_over_at_) takes_over_at_ = Clock::now() + kLongestDelayOfCommits;
+  return takes_over_at_;
+}
 
 BackgroundComparison::Step BackgroundComparison::step(RecordStore& store,
                                                       const std::set<TreeId>& trees,
@@ -34,6 +45,7 @@ BackgroundComparison::Step BackgroundComparison::step(RecordStore& store,
 void BackgroundComparison::pass_succeeded(bool gap_remains) {
   unconfirmed_.reset();
   if (gap_remains) return;
+  takes_over_at_.reset();
   job_.reset();
   rest_until_ = {};
 }

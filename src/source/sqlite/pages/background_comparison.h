@@ -6,9 +6,10 @@
 
 namespace pgsink {
 
-// How a follower closes a gap in the WAL of a large file. A thread compares one stretch after
-// another while passes go on with the commits that the WAL does show. It needs neither a lock nor a
-// steady file: a page that is written meanwhile is in the WAL, or else leads to another round.
+// How a follower closes a gap in the WAL that no single pass has been able to close. A thread
+// compares one stretch after another while passes go on with the commits that the WAL does show. It
+// needs neither a lock nor a steady file: a page that is written meanwhile is in the WAL, or else
+// leads to another round.
 class BackgroundComparison {
  public:
   using Clock = std::chrono::steady_clock;
@@ -21,7 +22,10 @@ class BackgroundComparison {
     bool is_complete = false;
   };
 
-  // Each pass calls this. `follows_last_pass` says whether the WAL covers the time since the
+  // Until then, a pass should compare the pages itself, which keeps source transactions whole. The
+  // time counts from the first call for this gap. Nothing if this is no way to compare the file.
+  std::optional<Clock::time_point> takes_over_at(const FileImage& image);
+  // Each pass after that time calls this. `follows_last_pass` says whether the WAL covers the time since the
   // previous one.
   Step step(RecordStore& store, const std::set<TreeId>& trees,
             const std::shared_ptr<const FileImage>& image, bool follows_last_pass, Instant now);
@@ -43,6 +47,7 @@ class BackgroundComparison {
   Step advance(RecordStore& store, const std::set<TreeId>& trees,
                const std::shared_ptr<const FileImage>& image, Instant now);
 
+  std::optional<Clock::time_point> takes_over_at_;
   std::optional<Step> unconfirmed_;
   std::set<TreeId> trees_;
   std::unique_ptr<Job> job_;

@@ -67,11 +67,16 @@ PageSet PageComparison::differing_pages() const {
   return pages;
 }
 
-PageSet differing_pages(RecordStore& store, const std::set<TreeId>& trees,
-                        const std::shared_ptr<const FileImage>& image) {
+std::optional<PageSet> differing_pages(
+    RecordStore& store, const std::set<TreeId>& trees,
+    const std::shared_ptr<const FileImage>& image,
+    std::optional<std::chrono::steady_clock::time_point> deadline) {
+  const auto is_late = [&] { return deadline && std::chrono::steady_clock::now() >= *deadline; };
+  if (is_late()) return std::nullopt;
   PageSet pages;
   auto present = std::make_unique<PageComparison>(store, trees, 0, image);
   for (uint32_t stretch = 1; present != nullptr; ++stretch) {
+    if (is_late()) return std::nullopt;
     std::unique_ptr<PageComparison> next;
     {
       std::optional<Worker> helper;

@@ -40,8 +40,10 @@ class PageComparison {
   bool is_last_;
 };
 
-// Compares the whole file, on two threads if it is large.
-PageSet differing_pages(RecordStore& store, const std::set<TreeId>& trees,
-                        const std::shared_ptr<const FileImage>& image);
+// Compares the whole file, on two threads if it is large. Returns nothing if the deadline passes.
+std::optional<PageSet> differing_pages(
+    RecordStore& store, const std::set<TreeId>& trees,
+    const std::shared_ptr<const FileImage>& image,
+    std::optional<std::chrono::steady_clock::time_point> deadline = {});
 
 }  // namespace pgsink

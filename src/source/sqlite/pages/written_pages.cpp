@@ -27,8 +27,14 @@ std::set<TreeId> WrittenPages::trees_of(const std::vector<std::string>& tables) 
   return trees;
 }
 
-void WrittenPages::add_by_comparing(const std::vector<std::string>& tables) {
-  if (!tables.empty()) pages_.insert(differing_pages(records_, trees_of(tables), image_));
+bool WrittenPages::add_by_comparing(
+    const std::vector<std::string>& tables,
+    std::optional<BackgroundComparison::Clock::time_point> deadline) {
+  if (tables.empty()) return true;
+  const std::optional<PageSet> differing =
+      differing_pages(records_, trees_of(tables), image_, deadline);
+  if (differing) pages_.insert(*differing);
+  return differing.has_value();
 }
 
 BackgroundComparison::Step WrittenPages::add_in_background(const std::vector<std::string>& tables,

@@ -14,7 +14,9 @@ class WrittenPages {
 
   // Returns false if the WAL has a gap for this table, which one of the next two must then close.
   bool add_from_wal(const std::string& table);
-  void add_by_comparing(const std::vector<std::string>& tables);
+  // Returns false, having added nothing, if the deadline passes.
+  bool add_by_comparing(const std::vector<std::string>& tables,
+                        std::optional<BackgroundComparison::Clock::time_point> deadline);
   // Adds only a part, unless the result says that it is complete.
   BackgroundComparison::Step add_in_background(const std::vector<std::string>& tables,
                                                BackgroundComparison& comparison, Instant now);
