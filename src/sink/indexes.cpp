@@ -58,8 +58,12 @@ std::string index_sql(const std::string& name, const std::string& table,
 void create_index(const Relation& relation, const std::string& name, const IndexColumns& columns,
                   size_t fitting) {
   try {
-    store().subtransaction(
-        [&] { relation.query(index_sql(name, relation.name, columns, fitting)).once().run(); });
+    const std::string sql = index_sql(name, relation.name, columns, fitting);
+    store().subtransaction([&] {
+      if (fitting > 0)
+        return store().create_index(relation, std::span(columns).first(fitting), sql);
+      relation.query(sql).once().run();
+    });
   } catch (const StoreError& error) {
     if (error.sqlstate == sqlstate::kProgramLimit && fitting > 0) {
       return create_index(relation, name, columns, fitting - 1);

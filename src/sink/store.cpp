@@ -1,5 +1,7 @@
 #include "sink/store.h"
 
+#include "sink/relation.h"
+
 namespace pgsink {
 namespace {
 
@@ -9,6 +11,11 @@ thread_local Store* thread_store = nullptr;
 }  // namespace
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): a remote store keeps them.
+void Store::create_index(const Relation& relation, std::span<const SourceIndex::Part> /*columns*/,
+                         const std::string& sql) {
+  relation.query(sql).once().run();
+}
+
 void Store::send(const SqlStatement& statement, Receiver receiver, Counted counted) {
   const uint64_t count = run(statement, receiver);
   if (counted) counted(count);

@@ -8,11 +8,13 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "plan/source_schema.h"
 #include "rows/rows.h"
 #include "sink/descriptions.h"
 
 namespace pgsink {
 
+struct Relation;
 class TableRows;
 class TargetTable;
 
@@ -71,6 +73,9 @@ class Store {
                                            bool for_writing) = 0;
   // The table must stay where it is for as long as the result lives.
   virtual std::unique_ptr<TableRows> open_rows(TargetTable& table) = 0;
+  // Runs `sql`, the CREATE INDEX for a B-tree on these columns, or does its work in a faster way.
+  virtual void create_index(const Relation& relation, std::span<const SourceIndex::Part> columns,
+                            const std::string& sql);
 
   virtual PgsinkType describe_type(Oid oid, int32_t typmod) = 0;
   virtual PgsinkType parse_type(const std::string& name) = 0;

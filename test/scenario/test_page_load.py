@@ -215,6 +215,60 @@ def migrated(expendable_cluster, source):
         yield replica
 
 
+INDEXED = ["a", "a DESC", "n", "n DESC, a", "yes, day DESC, at", "rare", "wide, n", "at DESC, id"]
+
+
+@pytest.mark.parametrize("seed, settings, update", [
+    (1, "", ""),
+    (2, "ALTER TABLE copy.t ALTER a TYPE text COLLATE \"en-x-icu\", ALTER n TYPE int",
+     "DELETE FROM copy.t WHERE id % 5 = 0"),
+    (3, "SET maintenance_work_mem = '1MB'", ""),
+    (4, "ALTER TABLE copy.t SET (fillfactor = 50)", "UPDATE copy.t SET n = 1 WHERE id % 9 = 0")],
+    ids=["plain", "another collation and dead rows", "little memory", "chains of updates"])
+def test_sorted_indexes_agree_with_postgresqls_own(db, sqlite, seed, settings, update):
+    if "icu" in settings and not db.rows("SELECT FROM pg_collation WHERE collname = 'en-x-icu'"):
+        pytest.skip("this PostgreSQL has no ICU")
+    noise = random.Random(seed)
+    sqlite.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, a TEXT, n INT, yes BOOLEAN, day DATE,"
+                   " at DATETIME, rare TEXT, wide TEXT)")
+    texts = ["".join(noise.choices("aAbB_ -é1", k=noise.randrange(14))) for _ in range(3000)]
+
+    def maybe(value):
+        return None if noise.random() < 0.1 else value
+
+    with sqlite.connect() as connection:
+        connection.execute("BEGIN")
+        connection.executemany("INSERT INTO t VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", [
+            (maybe(noise.choice(texts)), maybe(noise.randint(-50, 50) ** 5), maybe(row % 3 == 0),
+             maybe(f"{noise.randint(1990, 2010)}-01-01"),
+             maybe(f"{noise.randint(1990, 2010)}-01-01 00:00:{row % 60:02}"),
+             "rare" if row % 9000 == 0 else None, noise.choice("xyz") * noise.randrange(470))
+            for row in range(20_000)])
+        connection.execute("COMMIT")
+    replica = Replica(db, sqlite.path, "copy", kind="sqlite")
+    replica.migrate()
+    db.execute(f"{settings};")
+    replica.sync()
+    db.execute(f"{update};")
+    sqlite.execute(";".join(f"CREATE INDEX i{n} ON t ({columns})"
+                            for n, columns in enumerate(INDEXED)))
+    replica.migrate()
+    db.check_pages()
+
+    def through_indexes():
+        db.execute("SET enable_sort = off; SET enable_incremental_sort = off")
+        queries = [f"SELECT ({columns.replace(' DESC', '')})::text FROM copy.t ORDER BY {columns}"
+                   for columns in INDEXED]
+        assert not any("Sort" in str(db.rows(f"EXPLAIN {query}")) for query in queries)
+        return [db.column(query) for query in queries]
+
+    size = "SELECT pg_indexes_size('copy.t')"
+    ours, our_size = through_indexes(), db.value(size)
+    db.execute("REINDEX TABLE copy.t")
+    assert through_indexes() == ours
+    assert our_size < 1.1 * db.value(size)
+
+
 def test_appends_under_a_key_with_included_columns(migrated, source):
     migrated.db.execute("ALTER TABLE copy.numbered DROP CONSTRAINT numbered_pkey, ADD mine int,"
                         " ADD PRIMARY KEY (id) INCLUDE (at, mine)")

@@ -7,6 +7,7 @@
 #include "store/server/server_rows.h"
 #include "store/server/server_status.h"
 #include "store/server/shim/durability.h"
+#include "store/server/sorted_index.h"
 
 namespace pgsink {
 namespace {
@@ -105,6 +106,11 @@ class ServerStore : public Store {
 
   std::unique_ptr<TableRows> open_rows(TargetTable& table) override {
     return open_server_rows(table);
+  }
+
+  void create_index(const Relation& relation, std::span<const SourceIndex::Part> columns,
+                    const std::string& sql) override {
+    if (!create_sorted_index(relation, columns, sql)) Store::create_index(relation, columns, sql);
   }
 
   PgsinkType describe_type(Oid oid, int32_t typmod) override {

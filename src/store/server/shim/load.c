@@ -10,8 +10,6 @@
 #include "store/server/shim/load.h"
 #include "store/server/shim/shortcuts.h"
 
-StaticAssertDecl(sizeof(PgsinkPlace) == sizeof(ItemPointerData), "a place is an item pointer");
-
 typedef struct Load {
   MemoryContext memory;
   MemoryContext batch_memory;
@@ -53,9 +51,9 @@ static void add_in_order(SortedTree* tree, const Entries* entries) {
            errhint("Check the source with PRAGMA integrity_check, and run the pass again.")));
 }
 
-static void load_rows(Load* load, const int* column_numbers, const PgsinkRows* rows,
-                      ItemPointer places) {
+static void load_rows(Load* load, const int* column_numbers, const PgsinkRows* rows) {
   MemoryContext previous = MemoryContextSwitchTo(load->batch_memory);
+  ItemPointer places = palloc(sizeof(ItemPointerData) * rows->count);
   const Entries chunks = pgsink_place_rows(&load->pages, column_numbers, rows, places);
   if (chunks.count > 0) add_in_order(load->toast_tree, &chunks);
   if (load->key_index != NULL) {
@@ -66,9 +64,8 @@ static void load_rows(Load* load, const int* column_numbers, const PgsinkRows* r
   MemoryContextReset(load->batch_memory);
 }
 
-bool pgsink_host_load(void* load, const int* column_numbers, const PgsinkRows* rows,
-                      PgsinkPlace* places) {
-  RETURN_CAUGHT(load_rows(load, column_numbers, rows, (ItemPointer)places));
+bool pgsink_host_load(void* load, const int* column_numbers, const PgsinkRows* rows) {
+  RETURN_CAUGHT(load_rows(load, column_numbers, rows));
 }
 
 static void finish_load(Load* load) {
@@ -85,24 +82,3 @@ static void finish_load(Load* load) {
 }
 
 bool pgsink_host_finish_load(void* load) { RETURN_CAUGHT(finish_load(load)); }
-
-static bool build_key(Oid table, const int* column_numbers, const PgsinkRows* keys,
-                      ItemPointer places) {
-  Relation relation = table_open(table, AccessExclusiveLock);
-  Relation index = pgsink_open_key(relation, AccessExclusiveLock);
-  const Entries entries = pgsink_key_entries(index, column_numbers, keys, places);
-  SortedTree* tree = pgsink_open_tree(index);
-  const bool built = pgsink_add_entries(tree, &entries);
-  pgsink_close_tree(tree);
-  index_close(index, NoLock);
-  table_close(relation, NoLock);
-  CommandCounterIncrement();
-  return built;
-}
-
-bool pgsink_host_build_key(uint32_t relation, const int* column_numbers, const PgsinkRows* keys,
-                           const PgsinkPlace* places, bool* built) {
-  RETURN_CAUGHT(pgsink_use_scratch();
-                *built = build_key(relation, column_numbers, keys, (ItemPointer)places);
-                pgsink_use_scratch());
-}

@@ -12,24 +12,13 @@ extern "C" {
 bool pgsink_host_append(uint32_t relation, const int* column_numbers, const PgsinkRows* rows,
                         bool* appended);
 
-// Where a row lies in its table.
-typedef struct PgsinkPlace {
-  uint16_t parts[3];
-} PgsinkPlace;
-
 // Fills a seized table, and gives it new storage. `load` is null if the table needs
 // pgsink_host_insert after all. With `keys_ascend` the primary key needs no REINDEX, and no key may
 // be longer than 600 bytes.
 // A load is finished in the subtransaction that began it, and any failure must abort that one.
 bool pgsink_host_begin_load(uint32_t relation, bool keys_ascend, void** load);
-bool pgsink_host_load(void* load, const int* column_numbers, const PgsinkRows* rows,
-                      PgsinkPlace* places);
+bool pgsink_host_load(void* load, const int* column_numbers, const PgsinkRows* rows);
 bool pgsink_host_finish_load(void* load);
-
-// In place of a REINDEX of a loaded table's primary key, given every row's key and, in the same
-// order, its place. `built` is false, and a REINDEX still due, unless that is the index's order.
-bool pgsink_host_build_key(uint32_t relation, const int* column_numbers, const PgsinkRows* keys,
-                           const PgsinkPlace* places, bool* built);
 
 #ifdef __cplusplus
 }

@@ -88,20 +88,31 @@ static bool indexes_only_the_key(Relation relation) {
   return only_key;
 }
 
+static bool has_event_triggers(void) {
+  return EventCacheLookup(EVT_DDLCommandStart) != NIL || EventCacheLookup(EVT_DDLCommandEnd) != NIL;
+}
+
+static bool may_lay_out_pages(Relation relation) {
+  return direct_pages && PG_MAJORVERSION_NUM <= NEWEST_TESTED_MAJOR &&
+         RelationIsPermanent(relation);
+}
+
+// Such a build would fire no event trigger.
+bool pgsink_may_build_index(Relation relation) {
+  return may_lay_out_pages(relation) && !has_event_triggers();
+}
+
 bool pgsink_may_postpone_indexes(Relation relation) {
   // Only an insert into an index meets the predicate locks of those who have searched it.
   if (IsolationIsSerializable()) return false;
   // An event trigger can fire as one table's indexes are built, while the next table is loading.
-  if (EventCacheLookup(EVT_DDLCommandStart) != NIL || EventCacheLookup(EVT_DDLCommandEnd) != NIL) {
-    return false;
-  }
+  if (has_event_triggers()) return false;
   return indexes_only_the_key(relation) && !runs_user_code(relation);
 }
 
 bool pgsink_may_build_pages(Relation relation) {
-  if (!direct_pages || PG_MAJORVERSION_NUM > NEWEST_TESTED_MAJOR) return false;
   TupleDesc description = RelationGetDescr(relation);
-  if (RelationIsLogicallyLogged(relation) || !RelationIsPermanent(relation) ||
+  if (!may_lay_out_pages(relation) || RelationIsLogicallyLogged(relation) ||
       (description->constr != NULL && description->constr->num_check > 0)) {
     return false;
   }

@@ -62,7 +62,6 @@ static bool has_room(Page page, IndexTuple item) {
 SortedTree* pgsink_open_tree(Relation index) {
   SortedTree* tree = palloc0(sizeof(SortedTree));
   tree->memory = CurrentMemoryContext;
-  // While the old file is still there: this reads its metapage.
   tree->order = _bt_mkscankey(index, NULL);
   tree->order->allequalimage = _bt_allequalimage(index, false);
   pgsink_open_pages(&tree->file, index, PAGES_REPLACE);
@@ -83,24 +82,45 @@ static bool follows_last_entry(const SortedTree* tree, const Datum* values) {
   return pgsink_key_precedes(tree->file.relation, last, values);
 }
 
+static void add_entry(SortedTree* tree, IndexTuple entry) {
+  const Size size = IndexTupleSize(entry);
+  if (size > LARGEST_ENTRY) elog(ERROR, "a key of %zu bytes is too long for a load", size);
+  Page page = tree->downlinks == NIL ? start_page(tree, NULL) : pgsink_last_page(&tree->file);
+  if (!has_room(page, entry)) {
+    page =
+        start_page(tree, _bt_truncate(tree->file.relation, last_entry(tree), entry, tree->order));
+  }
+  memcpy(pgsink_add_item(page, size), entry, size);
+}
+
 bool pgsink_add_entries(SortedTree* tree, const Entries* entries) {
   Relation index = tree->file.relation;
   if (entries->count == 0) return true;
   if (!follows_last_entry(tree, entries->values) || !pgsink_entries_ascend(index, entries)) {
     return false;
   }
-  Page page = tree->downlinks == NIL ? start_page(tree, NULL) : pgsink_last_page(&tree->file);
   IndexTuple entry = NULL;
   for (size_t n = 0; n < entries->count; ++n) {
     entry = pgsink_form_next_entry(index, entries, n, entry);
-    const Size size = IndexTupleSize(entry);
-    if (size > LARGEST_ENTRY) elog(ERROR, "a key of %zu bytes is too long for a load", size);
-    if (!has_room(page, entry)) {
-      page = start_page(tree, _bt_truncate(index, last_entry(tree), entry, tree->order));
-    }
-    memcpy(pgsink_add_item(page, size), entry, size);
+    add_entry(tree, entry);
   }
   return true;
+}
+
+// Equal keys share an entry with a list of places, as in any B-tree whose types allow it.
+void pgsink_add_equal_entries(SortedTree* tree, IndexTuple key, ItemPointer places, size_t count) {
+  if (count == 1) {
+    key->t_tid = *places;
+    add_entry(tree, key);
+    return;
+  }
+  const int room = (int)MAXALIGN_DOWN(LARGEST_ENTRY) - (int)IndexTupleSize(key);
+  const size_t most = tree->order->allequalimage ? Max(room / (int)sizeof *places, 1) : 1;
+  for (size_t first = 0; first < count; first += most) {
+    IndexTuple entry = _bt_form_posting(key, places + first, (int)Min(count - first, most));
+    add_entry(tree, entry);
+    pfree(entry);
+  }
 }
 
 static void build_level_above(SortedTree* tree) {

@@ -1,4 +1,4 @@
-// Puts entries that come in order into a new, unique B-tree, a page at a time.
+// Puts entries that come in order into a new B-tree, a page at a time.
 #pragma once
 
 #include "store/server/shim/shim.h"
@@ -41,4 +41,7 @@ typedef struct SortedTree SortedTree;
 SortedTree* pgsink_open_tree(Relation index);
 // False, with nothing added, unless they ascend from those before.
 bool pgsink_add_entries(SortedTree* tree, const Entries* entries);
+// Adds one key for each of these places, which ascend. The caller answers for the order of the
+// keys.
+void pgsink_add_equal_entries(SortedTree* tree, IndexTuple key, ItemPointer places, size_t count);
 void pgsink_close_tree(SortedTree* tree);

@@ -1,0 +1,228 @@
+#include "store/server/shim/tree.h"
+
+#include "access/genam.h"
+#include "access/heapam.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "commands/defrem.h"
+#include "miscadmin.h"
+#include "parser/parse_utilcmd.h"
+#include "parser/parser.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "storage/procarray.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/varlena.h"
+
+#include "store/server/shim/heap.h"
+#include "store/server/shim/index_build.h"
+#include "store/server/shim/shortcuts.h"
+
+StaticAssertDecl(sizeof(PgsinkPlace) == sizeof(ItemPointerData), "a place is an item pointer");
+
+// Below this there is nothing to gain.
+enum { FEWEST_PAGES = 16 };
+
+typedef struct KeyScan {
+  Relation relation;
+  const int* column_numbers;
+  int width;
+  PgsinkKeyReceiver receiver;
+  void* context;
+  BufferAccessStrategy ring;
+  TransactionId oldest_running;
+} KeyScan;
+
+size_t pgsink_host_sort_bytes(void) { return (size_t)maintenance_work_mem * 1024; }
+
+static HeapTupleData tuple_at(const KeyScan* scan, Page page, BlockNumber block,
+                              OffsetNumber item) {
+  HeapTupleData tuple = {.t_len = ItemIdGetLength(PageGetItemId(page, item)),
+                         .t_tableOid = RelationGetRelid(scan->relation),
+                         .t_data = (HeapTupleHeader)PageGetItem(page, PageGetItemId(page, item))};
+  ItemPointerSet(&tuple.t_self, block, item);
+  return tuple;
+}
+
+// Leaves out the dead rows. Returns false if the page has a chain of updates that share an index
+// entry, since an index over such chains needs the special care of CREATE INDEX.
+static bool copy_page(const KeyScan* scan, BlockNumber block, Page copy) {
+  const Buffer buffer =
+      ReadBufferExtended(scan->relation, MAIN_FORKNUM, block, RBM_NORMAL, scan->ring);
+  LockBuffer(buffer, BUFFER_LOCK_SHARE);
+  Page page = BufferGetPage(buffer);
+  memcpy(copy, page, BLCKSZ);
+  bool has_chain = false;
+  for (OffsetNumber item = FirstOffsetNumber; item <= PageGetMaxOffsetNumber(page); ++item) {
+    if (!ItemIdIsNormal(PageGetItemId(page, item))) continue;
+    HeapTupleData tuple = tuple_at(scan, page, block, item);
+    has_chain = has_chain || HeapTupleIsHeapOnly(&tuple);
+    if (HeapTupleSatisfiesVacuum(&tuple, scan->oldest_running, buffer) == HEAPTUPLE_DEAD) {
+      ItemIdSetDead(PageGetItemId(copy, item));
+    }
+  }
+  UnlockReleaseBuffer(buffer);
+  return !has_chain;
+}
+
+static bool pass_key(const KeyScan* scan, HeapTuple tuple) {
+  TupleDesc description = RelationGetDescr(scan->relation);
+  Datum values[INDEX_MAX_KEYS];
+  bool nulls[INDEX_MAX_KEYS];
+  for (int part = 0; part < scan->width; ++part) {
+    const int number = scan->column_numbers[part];
+    values[part] = heap_getattr(tuple, number, description, &nulls[part]);
+    if (nulls[part] || TupleDescAttr(description, number - 1)->attbyval) continue;
+    const char* text = DatumGetPointer(values[part]);
+    if (VARATT_IS_EXTERNAL(text) || VARATT_IS_COMPRESSED(text)) return false;
+  }
+  PgsinkPlace place;
+  memcpy(&place, &tuple->t_self, sizeof place);
+  bool goes_on = false;
+  return scan->receiver(scan->context, values, nulls, place, &goes_on) && goes_on;
+}
+
+static bool scan_pages(KeyScan* scan) {
+  Relation relation = scan->relation;
+  if (scan->width > INDEX_MAX_KEYS || RelationGetNumberOfBlocks(relation) < FEWEST_PAGES ||
+      !has_privs_of_role(GetUserId(), relation->rd_rel->relowner) ||
+      !pgsink_may_build_index(relation)) {
+    return false;
+  }
+  for (int part = 0; part < scan->width; ++part) {
+    const Oid collation =
+        TupleDescAttr(RelationGetDescr(relation), scan->column_numbers[part] - 1)->attcollation;
+    if (OidIsValid(collation) && !get_collation_isdeterministic(collation)) return false;
+  }
+  LockRelation(relation, ShareLock);
+  scan->ring = GetAccessStrategy(BAS_BULKREAD);
+  scan->oldest_running = GetOldestNonRemovableTransactionId(relation);
+
+  const BlockNumber blocks = RelationGetNumberOfBlocks(relation);
+  PGAlignedBlock copy;
+  Page page = copy.data;
+  for (BlockNumber block = 0; block < blocks; ++block) {
+    CHECK_FOR_INTERRUPTS();
+    if (!copy_page(scan, block, page)) return false;
+    for (OffsetNumber item = FirstOffsetNumber; item <= PageGetMaxOffsetNumber(page); ++item) {
+      if (!ItemIdIsNormal(PageGetItemId(page, item))) continue;
+      HeapTupleData tuple = tuple_at(scan, page, block, item);
+      if (!pass_key(scan, &tuple)) return false;
+    }
+  }
+  return true;
+}
+
+bool pgsink_host_scan_keys(uint32_t relation, const int* column_numbers, int width,
+                           PgsinkKeyReceiver receiver, void* context, bool* is_whole) {
+  KeyScan scan = {NULL, column_numbers, width, receiver, context};
+  RETURN_CAUGHT(pgsink_use_scratch(); scan.relation = table_open(relation, AccessShareLock);
+                *is_whole = scan_pages(&scan); table_close(scan.relation, NoLock));
+}
+
+typedef struct TextOrder {
+  const Datum* texts;
+  Oid collation;
+} TextOrder;
+
+static int compare_texts(const void* a, const void* b, void* context) {
+  const TextOrder* order = context;
+  char* first = DatumGetPointer(order->texts[*(const uint32*)a]);
+  char* second = DatumGetPointer(order->texts[*(const uint32*)b]);
+  CHECK_FOR_INTERRUPTS();
+  return varstr_cmp(VARDATA_ANY(first), (int)VARSIZE_ANY_EXHDR(first), VARDATA_ANY(second),
+                    (int)VARSIZE_ANY_EXHDR(second), order->collation);
+}
+
+static void sort_texts(Oid table, int column_number, const Datum* texts, uint32* order,
+                       size_t count) {
+  TextOrder context = {texts};
+  Oid type = InvalidOid;
+  int32 typmod = -1;
+  get_atttypetypmodcoll(table, (AttrNumber)column_number, &type, &typmod, &context.collation);
+  qsort_arg(order, count, sizeof *order, compare_texts, &context);
+}
+
+bool pgsink_host_sort_texts(uint32_t relation, int column_number, const uintptr_t* texts,
+                            uint32_t* order, size_t count) {
+  RETURN_CAUGHT(pgsink_use_scratch(); sort_texts(relation, column_number, texts, order, count));
+}
+
+// Does all that CREATE INDEX does, except to fill the index.
+static Relation define_index(Oid table, const char* sql) {
+  const RawStmt* parsed = linitial(raw_parser(sql, RAW_PARSE_DEFAULT));
+  PushActiveSnapshot(GetTransactionSnapshot());
+  IndexStmt* statement = transformIndexStmt(table, castNode(IndexStmt, parsed->stmt), sql);
+  const ObjectAddress index = DefineIndex(table, statement, InvalidOid, InvalidOid, InvalidOid,
+#if PG_VERSION_NUM >= 160000
+                                          /*total_parts=*/-1,
+#endif
+                                          /*is_alter_table=*/false, /*check_rights=*/true,
+                                          /*check_not_in_use=*/true, /*skip_build=*/true,
+                                          /*quiet=*/true);
+  PopActiveSnapshot();
+  CommandCounterIncrement();
+  return index_open(index.objectId, AccessExclusiveLock);
+}
+
+typedef struct IndexBuild {
+  MemoryContext memory;
+  Relation index;
+  SortedTree* tree;
+} IndexBuild;
+
+static Relation open_key(Oid table) {
+  Relation relation = table_open(table, ShareLock);
+  Relation index = pgsink_open_key(relation, AccessExclusiveLock);
+  table_close(relation, NoLock);
+  return index;
+}
+
+static IndexBuild* begin_index(Oid table, const char* sql) {
+  pgsink_use_scratch();
+  Relation index = sql != NULL ? define_index(table, pgsink_to_server(sql)) : open_key(table);
+  if (IndexRelationGetNumberOfAttributes(index) != IndexRelationGetNumberOfKeyAttributes(index)) {
+    index_close(index, NoLock);
+    return NULL;
+  }
+  MemoryContext memory =
+      AllocSetContextCreate(CurTransactionContext, "pgsink index", ALLOCSET_DEFAULT_SIZES);
+  MemoryContextSwitchTo(memory);
+  IndexBuild* build = palloc(sizeof(IndexBuild));
+  *build = (IndexBuild){memory, index, pgsink_open_tree(index)};
+  return build;
+}
+
+bool pgsink_host_begin_index(uint32_t relation, const char* sql, void** tree) {
+  RETURN_CAUGHT(*tree = begin_index(relation, sql));
+}
+
+static void add_keys(IndexBuild* build, const PgsinkRows* keys, const uint32* counts,
+                     ItemPointer places) {
+  for (size_t n = 0; n < keys->count; places += counts[n++]) {
+    const size_t first = pgsink_first_cell(keys, n);
+    IndexTuple key = index_form_tuple(RelationGetDescr(build->index), (Datum*)keys->values + first,
+                                      (bool*)keys->nulls + first);
+    pgsink_add_equal_entries(build->tree, key, places, counts[n]);
+    pfree(key);
+  }
+}
+
+bool pgsink_host_add_keys(void* tree, const PgsinkRows* keys, const uint32_t* counts,
+                          const PgsinkPlace* places) {
+  RETURN_CAUGHT(pgsink_use_scratch(); add_keys(tree, keys, counts, (ItemPointer)places));
+}
+
+static void finish_index(IndexBuild* build) {
+  pgsink_close_tree(build->tree);
+  index_close(build->index, NoLock);
+  MemoryContextDelete(build->memory);
+  CommandCounterIncrement();
+}
+
+bool pgsink_host_finish_index(void* tree) {
+  RETURN_CAUGHT(pgsink_use_scratch(); finish_index(tree));
+}
