@@ -66,7 +66,7 @@ void migrate_instance(const Server& server, const Server& instance,
                       const std::optional<std::vector<std::string>>& names, bool dry_run,
                       const StepReport& report) {
   const Target found(instance, Intent::Read);
-  const Plan plan = source_for(instance)->plan_for(found);
+  const Plan plan = single_source_for(instance)->plan_for(found);
   plan.require_usable();
   const TablePlans tables = select_tables(plan, names);
   const Migration migration(found, tables);

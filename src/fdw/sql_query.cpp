@@ -10,7 +10,6 @@ namespace pgsink::scan {
 namespace {
 
 constexpr const char* kFilterTag = "pgsink";
-constexpr size_t kKeptStatements = 64;
 
 // SQL cannot forge a pointer, and DIRECTONLY keeps the file's own views from making the call.
 template <bool Utf8, void (*Body)(sqlite3_context*, const ColumnFilter&, const RawValue&)>
@@ -104,18 +103,8 @@ void add_scan_functions(Snapshot& snapshot) {
   add("pgsink_converted", call_with_filter<false, converted>);
 }
 
-QueryRunner::~QueryRunner() {
-  for (auto& [sql, statement] : prepared_) snapshot_.give_back(sql, std::move(statement));
-}
-
 Statement& QueryRunner::start(const SqlQuery& query) {
-  auto found = prepared_.find(query.text());
-  if (found == prepared_.end()) {
-    if (prepared_.size() == kKeptStatements) prepared_.clear();
-    found = prepared_.emplace(query.text(), snapshot_.take_statement(query.text())).first;
-  }
-  Statement& statement = *found->second;
-  statement.reset();
+  Statement& statement = statement_.emplace(snapshot_, query.text(), Statement::kKept);
   int number = 0;
   for (const SqlQuery::Parameter& parameter : query.parameters()) {
     if (const auto* value = std::get_if<StoredValue>(&parameter)) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -46,13 +46,10 @@ class SqlQuery {
 // Adds the functions that these queries call, and lets them read any view.
 void add_scan_functions(Snapshot& snapshot);
 
-// Keeps statements prepared from one rescan to the next.
+// Runs one query after another.
 class QueryRunner {
  public:
   explicit QueryRunner(Snapshot& snapshot) : snapshot_(snapshot) {}
-  ~QueryRunner();
-  QueryRunner(const QueryRunner&) = delete;
-  QueryRunner& operator=(const QueryRunner&) = delete;
 
   // Bound, and before its first row. It lasts until the next call.
   Statement& start(const SqlQuery& query);
@@ -62,7 +59,7 @@ class QueryRunner {
 
  private:
   Snapshot& snapshot_;
-  std::map<std::string, std::unique_ptr<Statement>> prepared_;
+  std::optional<Statement> statement_;
 };
 
 }  // namespace pgsink::scan

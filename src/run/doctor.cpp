@@ -39,11 +39,11 @@ class Doctor {
   explicit Doctor(const Server& server) : server_(server), literal_(quote_literal(server.name())) {}
 
   Findings run(const DoctorCheck& own_check) {
-    std::unique_ptr<Source> source;
+    std::unique_ptr<SingleSource> source;
     std::optional<Plan> plan;
     std::optional<Target> target;
     check("", [&] {
-      source = source_for(server_);
+      source = single_source_for(server_);
       plan = source->plan();
       findings_ = plan->findings;
     });

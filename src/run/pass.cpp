@@ -128,7 +128,7 @@ PassResult reload(const Server& server, const std::optional<std::string>& archiv
     overtake_follower(server);
     const Target target(server, Intent::Write);
     SourceState state = lock_source_state(target);
-    if (archive_as) archive_rows(Target(target, one), source_for(one)->plan(), *archive_as);
+    if (archive_as) archive_rows(Target(target, one), single_source_for(one)->plan(), *archive_as);
     source->release(target, state);
     state.halt = Halt::None;
     result = run_pass(target, state, *source, request);

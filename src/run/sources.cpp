@@ -7,8 +7,16 @@
 namespace pgsink {
 
 std::unique_ptr<Source> source_for(const Server& server) {
-  if (server.settings.kind == Kind::Postgres) return postgres::make_source(server);
   if (server.settings.is_file_set()) return std::make_unique<FileSetSource>(server);
+  return single_source_for(server);
+}
+
+std::unique_ptr<SingleSource> single_source_for(const Server& server) {
+  if (server.settings.is_file_set()) {
+    throw Error(sqlstate::kFeatureNotSupported, "server \"" + server.name() + "\" has many files",
+                "Use a server with the option \"database\" for this.");
+  }
+  if (server.settings.kind == Kind::Postgres) return postgres::make_source(server);
   return std::make_unique<SqliteSource>(server);
 }
 

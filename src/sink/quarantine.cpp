@@ -212,26 +212,19 @@ bool Quarantine::is_claimed(int64_t id) const {
   return bits != claimed_.end() && ((bits->second >> (id & 63)) & 1) != 0;
 }
 
-void Quarantine::drop_unclaimed(const TargetTable& table, const std::optional<RowidSpan>& rowids) {
+void Quarantine::drop_unclaimed(const TargetTable& table) {
   if (!had_entries()) return;
   const std::string sql = fmt::format(
-      "SELECT id, repaired, key_refused, retry, source_key, row_key, source_rowid FROM {{table}}"
-      " WHERE {} AND {} LIMIT {}",
-      kOurs,
-      rowids ? "source_rowid BETWEEN $3 AND $4 ORDER BY source_rowid"
-             : "row_key >= $3 ORDER BY row_key",
-      kEntriesAtOnce);
+      "SELECT id, repaired, key_refused, retry, source_key, row_key FROM {{table}}"
+      " WHERE {} AND row_key >= $3 ORDER BY row_key LIMIT {}",
+      kOurs, kEntriesAtOnce);
   const Deletes deletes = table.plan().deletes;
   std::string from_key;
-  int64_t from_rowid = rowids ? rowids->lowest() : 0;
   for (uint64_t read = kEntriesAtOnce; read == kEntriesAtOnce;) {
     store().check_interrupts();
     std::vector<std::pair<StoredEntry, std::string>> unclaimed;
-    Query page = query(sql);
-    rowids ? page.integer(from_rowid).integer(rowids->highest()) : page.text(from_key);
-    read = page.run([&](RowView row) {
+    read = query(sql).text(from_key).run([&](RowView row) {
       from_key = row.bytes(5);
-      from_rowid = row.integer(6);
       if (is_claimed(row.integer(0))) return;
       unclaimed.emplace_back(stored_entry(row),
                              row.is_null(4) ? key_from_text(table, from_key) : row.text(4));

@@ -30,8 +30,8 @@ class Quarantine : public QuarantineLog {
   void keep(int64_t id, Retry retry, std::string_view source_key) override;
 
   // Settles the entries that no row has claimed, whose rows have thus left the source. It follows a
-  // read of the whole table, or of these rowids in a table that is keyed by them.
-  void drop_unclaimed(const TargetTable& table, const std::optional<RowidSpan>& rowids = {});
+  // read of the whole table.
+  void drop_unclaimed(const TargetTable& table);
   // Whether this pass has made an entry Retry::Archived.
   bool has_archived() const { return has_archived_; }
 

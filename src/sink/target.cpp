@@ -115,9 +115,7 @@ const OwnTable kQuarantine = {
      {"retry", "text", 2,
       "CREATE INDEX ON {table} ({instance}, table_name, retry) WHERE retry IS NOT NULL"},
      {"source_key", "bytea", 2},
-     {"source_rowid", "bigint", 2,
-      "CREATE INDEX ON {table} ({instance}, table_name, source_rowid) WHERE source_rowid IS NOT "
-      "NULL"},
+     {"source_rowid", "bigint", 2},
      {"write_hash", "bigint", 2},
      // A plan that is made while the table is empty would take any whole index with this prefix to
      // find a row_key, and then read every entry for each.

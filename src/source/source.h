@@ -30,14 +30,6 @@ class Source {
   Source(const Source&) = delete;
   Source& operator=(const Source&) = delete;
 
-  // Looks at the source as it is now. Changes nothing.
-  virtual Plan plan() = 0;
-  // The same, with what the target and the source's values add to it.
-  virtual Plan plan_for(const Target& /*target*/) { return plan(); }
-
-  // Doctor's checks of the source, beyond those of the plan.
-  virtual void examine(const Target& target, const Plan& plan, Findings& findings) = 0;
-
   // Comes before a pass's transaction has written or locked any row.
   virtual void prepare(const PassRequest& /*request*/) {}
 
@@ -59,6 +51,18 @@ class Source {
   // For run_pass: the server's count of passes after the last one that this object ran.
   std::optional<int64_t> passes_known;
   Upkeep upkeep;
+};
+
+// One file or one database, which has a plan. A set of files has one for each.
+class SingleSource : public Source {
+ public:
+  // Looks at the source as it is now. Changes nothing.
+  virtual Plan plan() = 0;
+  // The same, with what the target and the source's values add to it.
+  virtual Plan plan_for(const Target& /*target*/) { return plan(); }
+
+  // Doctor's checks of the source, beyond those of the plan.
+  virtual void examine(const Target& target, const Plan& plan, Findings& findings) = 0;
 };
 
 }  // namespace pgsink

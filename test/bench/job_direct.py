@@ -9,6 +9,7 @@ from harness import Relay
 
 from .checks import Totals
 from .frame import Contestant, job
+from .job_pass import TenChanges
 from .loads import Loads, command_line
 from .peers import GoMethod
 from .timer import Timer, private_megabytes
@@ -55,7 +56,7 @@ def following(bench, path, dsn):
 def direct_pass(bench):
     apiary = bench.apiary(writable=True)
     loads = Loads(bench, apiary.path)
-    step = apiary.start_step(apiary.start_task())
+    change = TenChanges(apiary)
     db, go_db = (bench.enter_context(loads.database()) for _ in range(2))
     db.execute("DROP EXTENSION pgsink CASCADE")
     command = command_line(bench.folder, apiary.path, db.dsn)
@@ -70,13 +71,7 @@ def direct_pass(bench):
     def change_ten_rows(next_pass, timer=contextlib.nullcontext()):
         """The time runs from the source's commit until the command has reported its own."""
         with apiary.transaction():
-            apiary.heartbeat(step)
-            apiary.refresh_task(step.run)
-            apiary.worker_heartbeat()
-            apiary.log_service()
-            apiary.emit_event(step.run)
-            for _ in range(5):
-                apiary.log(step.run)
+            change()
         with timer:
             while (rows := next_pass()) == 0:
                 pass

@@ -1,6 +1,8 @@
 """First loads: of the two workloads, and of shapes that nothing was tuned to."""
 
 import contextlib
+import functools
+import os
 import sqlite3
 
 from workload.shape import corpus
@@ -45,7 +47,34 @@ def filters_and_extras(bench):
 @job()
 def logical_wal(bench):
     loads = Loads(bench, bench.apiary().path, {"wal_level": "logical"})
-    race_with_copy(bench, "First load with wal_level = logical", loads)
+    race_with_copy(bench, "First load with wal_level = logical", loads, target=1.5)
+
+
+@job()
+def uncached_load(bench):
+    path = bench.apiary().path
+    loads = Loads(bench, path)
+
+    def evict():
+        with open(path, "rb") as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+    def read_through():
+        with open(path, "rb", buffering=0) as file:
+            while file.read(1 << 20):
+                pass
+
+    def read(timer):
+        evict()
+        with timer:
+            read_through()
+
+    bench.race("First load of a file that is not cached",
+               [Contestant("pgsink", functools.partial(loads.through_sql, prepare=evict))],
+               [Contestant("a plain sequential read", read),
+                Contestant("pgsink, cached",
+                           functools.partial(loads.through_sql, prepare=read_through), 1 / 1.3)])
 
 
 @job(workloads=())
@@ -118,9 +147,9 @@ def choosing_types(bench):
                [contestant("types named in the config", {"tables": {"t": named}}, 1 / 1.1)])
 
 
-def race_with_copy(bench, title, loads):
+def race_with_copy(bench, title, loads, target=None):
     bench.race(title, [Contestant("pgsink", loads.through_sql)],
-               loads.copy_binary_contestants(target=None))
+               loads.copy_binary_contestants(target))
 
 
 def generate_table(path, rows, columns, values):

@@ -64,7 +64,9 @@ def run(bench, count):
     cluster = bench.cluster()
 
     def load(db, timer):
-        db.create_server("apiary", databases=f"{folder}/*.db", kind="sqlite")
+        # The peer, too, builds no index but the primary key.
+        db.create_server("apiary", databases=f"{folder}/*.db", kind="sqlite",
+                         config={"defaults": {"indexes": "none"}})
         with timer.watch(db.pid):
             db.execute(SYNC)
 

@@ -48,9 +48,11 @@ class Loads:
             yield db
             self._totals.check(db, rows_only=rows_only)
 
-    def through_sql(self, timer):
-        with self._checked() as db, timer.watch(db.pid):
-            db.execute(SYNC)
+    def through_sql(self, timer, prepare=lambda: None):
+        with self._checked() as db:
+            prepare()
+            with timer.watch(db.pid):
+                db.execute(SYNC)
 
     def through_command_line(self, timer, *flags):
         with self._checked() as db:

@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 
 import psutil
+import psycopg
 import pytest
 
 from command import Command
@@ -218,6 +219,9 @@ def test_files_at_different_versions_share_the_union_of_their_columns(shop, db):
         ("acme", 2.5, None), ("bolt", None, "red")]
     shop.write("acme.db", "INSERT INTO notes VALUES ('n')")
     assert shop.call("backfill", tables=["notes"]) == 1
+    assert shop.call("sync", tables=["notes"]) == 0
+    with pytest.raises(psycopg.errors.UndefinedTable, match='"ntoes" is not in the source'):
+        shop.call("sync", tables=["ntoes"])
 
 
 @pytest.mark.parametrize("is_watched", [True, False])

@@ -31,7 +31,7 @@ class Cutover {
     if (!dry_run_) lock_state(server_);
     const auto version = version_of_file(server_.settings.database);
     const auto is_at_rest = [&] { return version_of_file(server_.settings.database) == version; };
-    const std::unique_ptr<Source> source = source_for(server_);
+    const std::unique_ptr<SingleSource> source = single_source_for(server_);
     source->upkeep.builds_indexes = false;
     run_pass(server_, *source, {});
     const Target target(server_, Intent::Write);

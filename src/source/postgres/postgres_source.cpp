@@ -42,7 +42,7 @@ void rethrow_if_source_failed(const SubtransactionNeeded& failure) {
   }
 }
 
-class PostgresSource : public Source {
+class PostgresSource : public SingleSource {
  public:
   explicit PostgresSource(const Server& server) : session_(server) {}
 
@@ -248,7 +248,7 @@ class PostgresSource : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_source(const Server& server) {
+std::unique_ptr<SingleSource> make_source(const Server& server) {
   return std::make_unique<PostgresSource>(server);
 }
 

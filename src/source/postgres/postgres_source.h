@@ -7,6 +7,6 @@
 namespace pgsink::postgres {
 
 // For a server of kind postgres.
-std::unique_ptr<Source> make_source(const Server& server);
+std::unique_ptr<SingleSource> make_source(const Server& server);
 
 }  // namespace pgsink::postgres

@@ -54,6 +54,7 @@ std::optional<PassRequest> FilePacer::due() {
 void FilePacer::passed(const PassResult& result) {
   const Clock::time_point now = Clock::now();
   has_news_ = false;
+  if (source_.has_read_all_writes()) written_at_ = {};
   // Commits that come meanwhile share the next pass.
   not_before_ = now + std::min<Clock::duration>((now - began_at_) / 4, 10ms);
   // Without a WAL, every pass hashes the whole file, which must not take a whole core.

@@ -185,9 +185,10 @@ void FilePass::find_written_pages(TablePlans tables) {
     if (request_.depth != Depth::Quick || !select_by_class(*table))
       to_compare.push_back(table->name);
   }
-  const auto deadline = background_ != nullptr && !to_compare.empty()
-                            ? background_->takes_over_at(file_.snapshot().image())
-                            : std::nullopt;
+  const auto deadline =
+      background_ != nullptr && !to_compare.empty()
+          ? background_->takes_over_at(file_.snapshot().image(), pages.are_likely_all(to_compare))
+          : std::nullopt;
   if (!pages.add_by_comparing(to_compare, deadline)) {
     const BackgroundComparison::Step step =
         pages.add_in_background(to_compare, *background_, began_);

@@ -41,7 +41,8 @@ std::vector<Anchor> newest_rows(Snapshot& snapshot, const TablePlan& plan, int64
   for (const std::string& name : plan.content) columns += ", " + quote_name(name);
   Statement rows(snapshot,
                  fmt::format("SELECT {0}, {1} FROM {2} WHERE {0} <= ?1 ORDER BY {0} DESC LIMIT 2",
-                             quote_name(plan.source.rowid_name), columns, table_sql(plan)));
+                             quote_name(plan.source.rowid_name), columns, table_sql(plan)),
+                 Statement::kKept);
   rows.bind(1, at_most);
   std::vector<Anchor> anchors;
   while (rows.step()) {
@@ -63,7 +64,8 @@ std::vector<Anchor> unpack(std::string_view packed) {
 
 Lineage read_lineage(Snapshot& snapshot, const TablePlan& plan) {
   Lineage lineage;
-  Statement sequence(snapshot, "SELECT seq FROM main.sqlite_sequence WHERE name = ?1");
+  Statement sequence(snapshot, "SELECT seq FROM main.sqlite_sequence WHERE name = ?1",
+                     Statement::kKept);
   if (sequence.bind(1, RawValue::of_text(plan.source.name)).step()) {
     lineage.sequence = sequence.column(0).integer;
   }

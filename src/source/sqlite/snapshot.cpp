@@ -13,7 +13,6 @@ namespace pgsink {
 namespace {
 
 constexpr int kStepsBetweenPolls = 10'000;
-constexpr size_t kKeptStatements = 64;
 
 std::shared_ptr<const FileImage> open_image(const std::string& path, Protection protection) {
   start_sqlite();
@@ -53,7 +52,7 @@ std::unique_ptr<Snapshot> Snapshot::open_with_twin(const std::string& path) {
 }
 
 void Snapshot::connect() {
-  kept_statements_.clear();
+  statements_.clear();
   connection_.reset();
   reflected.reset();
   sqlite3* db = nullptr;
@@ -85,24 +84,8 @@ int64_t Snapshot::begin() {
 
 // Returns the first value of the result, if it has one.
 int64_t Snapshot::run_kept(const std::string& sql) {
-  std::unique_ptr<Statement> statement = take_statement(sql);
-  const int64_t result = statement->step() ? statement->column(0).integer : 0;
-  give_back(sql, std::move(statement));
-  return result;
-}
-
-std::unique_ptr<Statement> Snapshot::take_statement(const std::string& sql) {
-  if (kept_statements_.size() > kKeptStatements) kept_statements_.clear();
-  std::unique_ptr<Statement> kept = std::move(kept_statements_[sql]);
-  return kept != nullptr ? std::move(kept) : std::make_unique<Statement>(*this, sql);
-}
-
-void Snapshot::give_back(const std::string& sql, std::unique_ptr<Statement> statement) noexcept {
-  const auto place = kept_statements_.find(sql);
-  if (place == kept_statements_.end()) return;
-  statement->reset();
-  sqlite3_clear_bindings(statement->handle());
-  place->second = std::move(statement);
+  Statement statement(*this, sql, Statement::kKept);
+  return statement.step() ? statement.column(0).integer : 0;
 }
 
 void Snapshot::close() {

@@ -1,19 +1,16 @@
 #pragma once
 
 #include <atomic>
-#include <map>
 #include <memory>
 #include <string>
 
 #include "source/source_changed.h"
 #include "source/sqlite/file/page_cache.h"
 #include "source/sqlite/file/paths.h"
-
-struct sqlite3;
+#include "source/sqlite/statement_cache.h"
 
 namespace pgsink {
 
-class Statement;
 struct SourceSchema;
 
 // A SQLite connection that reads one commit of a file. One thread at a time may use it. Its queries
@@ -54,9 +51,7 @@ class Snapshot {
   const std::string& path() const { return image().path(); }
   sqlite3* handle() const { return connection_.get(); }
 
-  // For a query that is run again and again. What is given back stays prepared for the next taker.
-  std::unique_ptr<Statement> take_statement(const std::string& sql);
-  void give_back(const std::string& sql, std::unique_ptr<Statement> statement) noexcept;
+  StatementCache& statements() { return statements_; }
 
   // What reflect() has found, for as long as the schema is known to be the same.
   std::shared_ptr<const SourceSchema> reflected;
@@ -84,7 +79,7 @@ class Snapshot {
   int64_t schema_version_ = 0;
   PageCache pages_;
   std::unique_ptr<sqlite3, Close> connection_;
-  std::map<std::string, std::unique_ptr<Statement>> kept_statements_;  // null while one is taken
+  StatementCache statements_;
   std::unique_ptr<Snapshot> twin_;
 };
 

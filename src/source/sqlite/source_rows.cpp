@@ -91,7 +91,7 @@ SourceRows::SourceRows(Snapshot& snapshot, const TablePlan& plan, By by)
       plan_(plan),
       rowid_place_(rowid_place(plan)),
       selects_rowid_(selects_rowid(plan)),
-      statement_(snapshot, select_sql(plan, by)) {
+      statement_(snapshot, select_sql(plan, by), Statement::kKept) {
   for (size_t i = 0; i < plan.columns.size(); ++i) {
     if (!plan.columns[i].source_name.empty()) places_.push_back(i);
   }
@@ -142,7 +142,8 @@ std::optional<RowPosition> last_row(Snapshot& snapshot, const TablePlan& plan,
   if (plan.source.rowid_name.empty()) return std::nullopt;
   Statement row(snapshot,
                 fmt::format("SELECT {0}, {1} FROM {2} WHERE {1} <= ?1 ORDER BY {1} DESC LIMIT 1",
-                            key_sql(plan), quote_name(plan.source.rowid_name), table_sql(plan)));
+                            key_sql(plan), quote_name(plan.source.rowid_name), table_sql(plan)),
+                Statement::kKept);
   if (!row.bind(1, RowidSpan{.last = at_most}.highest()).step()) return std::nullopt;
   return RowPosition{row.column(static_cast<int>(plan.key.size())).integer, key_of(row, plan)};
 }

@@ -113,9 +113,11 @@ std::vector<KeyField> key_fields(Snapshot& snapshot, const TablePlan& plan) {
   const std::vector<std::string> names = key_names(plan);
   if (names == std::vector{plan.source.rowid_name}) return {};
   // A WITHOUT ROWID table's record begins with its key. Virtual generated columns are in none.
-  Statement stored(snapshot, plan.source.without_rowid
-                                 ? "SELECT name FROM pragma_index_xinfo(?1) ORDER BY seqno"
-                                 : "SELECT name FROM pragma_table_xinfo(?1) WHERE hidden <> 2");
+  Statement stored(snapshot,
+                   plan.source.without_rowid
+                       ? "SELECT name FROM pragma_index_xinfo(?1) ORDER BY seqno"
+                       : "SELECT name FROM pragma_table_xinfo(?1) WHERE hidden <> 2",
+                   Statement::kKept);
   stored.bind(1, RawValue::of_text(plan.source.name));
   std::vector<std::string> columns;
   while (stored.step()) columns.push_back(stored.text(0));

@@ -122,7 +122,9 @@ PassResult SqliteSource::run(const Target& target, SourceState& state, const Pas
   FilePass pass(target, request, file_, records, *memory_, rejected_, background_.get());
   PassResult result = pass.run(only_changed, state.position);
   digests.flush();
-  position_ = file_.snapshot().image().position();
+  const FileImage& image = file_.snapshot().image();
+  position_ = image.position();
+  has_read_all_writes_ = background_ != nullptr && image.has_writer() && !image.has_later_commit();
   has_gap_ = pass.leaves_gap();
   if (background_ != nullptr) background_->pass_succeeded(has_gap_);
   return result;

@@ -11,7 +11,7 @@ namespace pgsink {
 
 // A SQLite file: the kinds apiary and sqlite. It runs each pass, and runs it again if the owner has
 // overwritten what it was reading.
-class SqliteSource : public Source {
+class SqliteSource : public SingleSource {
  public:
   explicit SqliteSource(const Server& server) : server_(server), file_(server.settings) {}
 
@@ -32,6 +32,8 @@ class SqliteSource : public Source {
 
   // For the pacer. The commit that the last pass read.
   const FilePosition& position() const { return position_; }
+  // Whether no later commit can show without another write to the file.
+  bool has_read_all_writes() const { return has_read_all_writes_; }
   // Whether that pass has left a gap in the WAL to be closed.
   bool has_gap() const { return has_gap_; }
   // When work that it has put off is due, though the file may not have changed.
@@ -57,6 +59,7 @@ class SqliteSource : public Source {
   std::optional<RecordCache> records_;
   std::unique_ptr<BackgroundComparison> background_;  // only for a follower
   bool has_gap_ = false;
+  bool has_read_all_writes_ = false;
 };
 
 }  // namespace pgsink

@@ -23,10 +23,21 @@ int bind_value(sqlite3_stmt* handle, int parameter, const RawValue& value) {
 
 }  // namespace
 
-Statement::Statement(Snapshot& snapshot, std::string_view sql) : snapshot_(snapshot) {
+Statement::Statement(Snapshot& snapshot, std::string_view sql, Reuse reuse) : snapshot_(snapshot) {
+  if (reuse == kKept) kept_ = snapshot.statements().take(sql);
+  if (kept_ && (handle_ = kept_.mapped().get()) != nullptr) return;
   const int code = sqlite3_prepare_v2(snapshot.handle(), sql.data(), static_cast<int>(sql.size()),
                                       &handle_, nullptr);
   if (code != SQLITE_OK) snapshot.fail(code);
+  if (kept_) kept_.mapped().reset(handle_);
+}
+
+Statement::~Statement() {
+  if (!kept_) {
+    sqlite3_finalize(handle_);
+  } else if (sqlite3_db_handle(handle_) == snapshot_.handle()) {
+    snapshot_.statements().give_back(std::move(kept_));
+  }
 }
 
 Statement& Statement::bind(int parameter, const RawValue& value) {

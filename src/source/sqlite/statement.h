@@ -40,8 +40,11 @@ inline RawValue raw_value(sqlite3_value* value, bool file_is_utf8) {
 // A prepared query. It must not outlive its snapshot.
 class Statement {
  public:
-  Statement(Snapshot& snapshot, std::string_view sql);
-  ~Statement() { sqlite3_finalize(handle_); }
+  // A kept query stays prepared for the next Statement with the same text.
+  enum Reuse { kOnce, kKept };
+
+  Statement(Snapshot& snapshot, std::string_view sql, Reuse reuse = kOnce);
+  ~Statement();
   Statement(const Statement&) = delete;
   Statement& operator=(const Statement&) = delete;
 
@@ -74,6 +77,7 @@ class Statement {
 
  private:
   Snapshot& snapshot_;
+  StatementCache::Entry kept_;
   sqlite3_stmt* handle_ = nullptr;
 };
 

@@ -205,8 +205,7 @@ bool FileImage::nothing_newer_was_checkpointed() const {
          index->checkpointing <= position_.wal.frame && wal_file_->is_in_place();
 }
 
-std::optional<std::vector<PageNumber>> FileImage::pages_written_since(
-    const FilePosition& earlier) const {
+std::optional<PagesSince> FileImage::pages_written_since(const FilePosition& earlier) const {
   const WalPosition& then = earlier.wal;
   const bool untouched = earlier.database.proves_untouched(position_.database) &&
                          earlier.change_counter == position_.change_counter;
@@ -217,13 +216,13 @@ std::optional<std::vector<PageNumber>> FileImage::pages_written_since(
 
   if (then.salts == position_.wal.salts && then.salts != WalPosition().salts &&
       then.frame <= position_.wal.frame && (then.frame == 0 || wal_->holds(then))) {
-    return std::vector(frames_.pages.begin() + then.frame, frames_.pages.end());
+    return PagesSince{{frames_.pages.begin() + then.frame, frames_.pages.end()}};
   }
-  if (untouched && earlier.is_checkpointed) return frames_.pages;
+  if (untouched && earlier.is_checkpointed) return PagesSince{frames_.pages};
   if (position_.wal.salts[0] != then.salts[0] + 1) return std::nullopt;
-  std::optional<std::vector<PageNumber>> pages = wal_->previous_generation_after(then);
-  if (pages) pages->insert(pages->end(), frames_.pages.begin(), frames_.pages.end());
-  return pages;
+  std::optional<PagesSince> since = wal_->previous_generation_after(then);
+  if (since) since->pages.insert(since->pages.end(), frames_.pages.begin(), frames_.pages.end());
+  return since;
 }
 
 }  // namespace pgsink

@@ -105,25 +105,28 @@ bool Wal::holds(const WalPosition& commit) const {
   return header.salts == commit.salts && header.checksum == commit.checksum;
 }
 
-bool Wal::extend(WalFrames& frames) const {
+Wal::End Wal::extend(WalFrames& frames) const {
   const size_t frame_bytes = kFrameHeaderBytes + page_size_;
   const int64_t size = file_.stamp().size;
   std::vector<char> buffer;
   std::vector<PageNumber> uncommitted;
   WalPosition position = frames.end;
-  for (;;) {
+  // The first frame is most often the last that is needed.
+  for (size_t wanted = frame_bytes;; wanted = std::min(2 * wanted, kScanBytes)) {
     if (interrupt_pending()) throw interrupted_error();
     const int64_t offset = offset_of(position.frame + 1);
     const auto left = static_cast<size_t>(std::max<int64_t>(size - offset, 0));
-    buffer.resize(std::min(left, kScanBytes) / frame_bytes * frame_bytes);
-    if (buffer.empty() || !file_.read(buffer, offset)) return false;
+    buffer.resize(std::min(left, wanted) / frame_bytes * frame_bytes);
+    if (offset == size && uncommitted.empty()) return End::CommitAtEndOfFile;
+    if (buffer.empty() || !file_.read(buffer, offset)) return End::Other;
     for (size_t start = 0; start < buffer.size(); start += frame_bytes) {
       const char* frame = &buffer[start];
       const FrameHeader header(frame);
       WalChecksum sum = add_to_checksum(position.checksum, frame, 8, big_endian_checksums_);
       sum = add_to_checksum(sum, frame + kFrameHeaderBytes, page_size_, big_endian_checksums_);
-      if (header.salts != position.salts) return header.salts != Pair();
-      if (header.checksum != sum || header.page == 0) return false;
+      if (header.salts != position.salts)
+        return header.salts != Pair() ? End::OtherGeneration : End::Other;
+      if (header.checksum != sum || header.page == 0) return End::Other;
       position = {position.salts, position.frame + 1, sum};
       uncommitted.push_back(header.page);
       if (header.database_pages == 0) continue;
@@ -149,15 +152,12 @@ bool Wal::has_commit_after(const WalPosition& commit) const {
 }
 
 // A new generation overwrites the file from its start, so all that follows an intact frame is
-// intact too. But journal_size_limit may have cut the file, so a run that reaches the end of the
-// file proves nothing.
-std::optional<std::vector<PageNumber>> Wal::previous_generation_after(
-    const WalPosition& commit) const {
+// intact too.
+std::optional<PagesSince> Wal::previous_generation_after(const WalPosition& commit) const {
   WalFrames tail{.end = commit};
-  if (!holds(commit) || !extend(tail) || !holds(commit)) {
-    return std::nullopt;
-  }
-  return std::move(tail.pages);
+  const End end = holds(commit) ? extend(tail) : End::Other;
+  if (end == End::Other || !holds(commit)) return std::nullopt;
+  return PagesSince{std::move(tail.pages), end == End::OtherGeneration};
 }
 
 bool Wal::read_page(uint32_t frame, std::span<char> page) const {

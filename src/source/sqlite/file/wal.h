@@ -29,6 +29,13 @@ struct WalFrames {
   PageNumber database_pages = 0;  // after the last commit
 };
 
+// The pages that were written after some commit, perhaps more than once each.
+struct PagesSince {
+  std::vector<PageNumber> pages;
+  // If not, they are all of them unless journal_size_limit has cut the log exactly at a commit.
+  bool is_certain = true;
+};
+
 // Reads a -wal file that its owner may be writing at the same time.
 class Wal {
  public:
@@ -47,7 +54,7 @@ class Wal {
   WalFrames scan() const;
   bool has_commit_after(const WalPosition& commit) const;
   // The pages that an earlier generation wrote after its `commit`. Nothing if that is not known.
-  std::optional<std::vector<PageNumber>> previous_generation_after(const WalPosition& commit) const;
+  std::optional<PagesSince> previous_generation_after(const WalPosition& commit) const;
 
   // Returns false if the file ends before it. It is the right page only if is_same_generation()
   // holds afterwards.
@@ -55,10 +62,10 @@ class Wal {
 
  private:
   int64_t offset_of(uint32_t frame) const;
-  // Returns whether a frame of another generation has ended the run. Any other end proves nothing:
-  // after a rollback to a savepoint, older releases of SQLite can commit frames that have no
-  // checksum.
-  bool extend(WalFrames& frames) const;
+  // Only a frame of another generation proves that the run is over: after a rollback to a
+  // savepoint, older releases of SQLite can commit frames that have no checksum.
+  enum class End { OtherGeneration, CommitAtEndOfFile, Other };
+  End extend(WalFrames& frames) const;
 
   const ReadOnlyFile& file_;
   uint32_t page_size_ = 0;

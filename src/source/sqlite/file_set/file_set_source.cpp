@@ -5,21 +5,10 @@
 #include <algorithm>
 
 #include "sink/history.h"
-#include "source/sqlite/file_set/file_set_doctor.h"
 #include "source/sqlite/file_set/file_set_pacer.h"
 #include "source/sqlite/file_set/file_set_pass.h"
 
 namespace pgsink {
-
-Plan FileSetSource::plan() {
-  throw Error(sqlstate::kFeatureNotSupported,
-              fmt::format("server \"{}\" has many files", server_.name()),
-              "Use a server with the option \"database\" for this.");
-}
-
-void FileSetSource::examine(const Target& /*target*/, const Plan& /*plan*/, Findings& findings) {
-  std::ranges::move(examine_pattern(server_.settings), std::back_inserter(findings));
-}
 
 std::unique_ptr<Pacer> FileSetSource::pacer() {
   is_followed_ = true;
@@ -42,7 +31,7 @@ PassResult FileSetSource::pass(const Target& target, SourceState& state,
     if (is_call) throw no_match_error(server_);
     result.waiting_for = status_line(no_match_error(server_));
   }
-  if (request.tables && request.depth == Depth::Sweep && !visitor_.tables().empty()) {
+  if (is_call && request.tables && !visitor_.tables().empty()) {
     Plan all;
     for (const auto& [name, table] : visitor_.tables()) all.tables.push_back(table);
     select_tables(all, request.tables);  // throws for a typo
@@ -86,7 +75,8 @@ void FileSetSource::look_at_all(const Target& target, const PassRequest& request
   }
   looked_at = current_instant();
   queue_->look_for_changes(pattern_, request.depth == Depth::Sweep, were_watched);
-  if (!record_ || !record_->has_retention) return;
+  // These need the tables' plans, for which one file of each schema must be opened.
+  if (!request.tables && (!record_ || !record_->has_retention)) return;
   std::set<int64_t> schemas;
   for (auto& [instance, file] : queue_->files()) {
     if (file.state.health == FileState::Health::Current && !visitor_.has_seen(file.state.schema) &&

@@ -15,9 +15,6 @@ class FileSetSource : public Source {
   explicit FileSetSource(const Server& server)
       : server_(server), pattern_(server.settings), visitor_(server, pattern_) {}
 
-  // Only one file has a plan; see servers_of_files().
-  Plan plan() override;
-  void examine(const Target& /*target*/, const Plan& /*plan*/, Findings& findings) override;
   PassResult pass(const Target& target, SourceState& state, const PassRequest& request) override;
   TablePlans tables_of_pass(const PassRequest& request) override;
   void forget_target() override;

@@ -22,9 +22,10 @@ BackgroundComparison::Job::Job(RecordStore& store, const std::set<TreeId>& trees
 // Without a WAL, no commit could flow meanwhile. A small file is copied to memory and compared
 // there.
 std::optional<BackgroundComparison::Clock::time_point> BackgroundComparison::takes_over_at(
-    const FileImage& image) {
+    const FileImage& image, bool is_only_a_check) {
   if (!image.is_wal() || image.size() <= FileImage::kLargestCopy) return std::nullopt;
-  if (!takes_over_at_) takes_over_at_ = Clock::now() + kLongestDelayOfCommits;
+  if (!takes_over_at_)
+    takes_over_at_ = Clock::now() + (is_only_a_check ? Clock::duration() : kLongestDelayOfCommits);
   return takes_over_at_;
 }
 

@@ -24,9 +24,10 @@ class BackgroundComparison {
 
   // Until then, a pass should compare the pages itself, which keeps source transactions whole. The
   // time counts from the first call for this gap. Nothing if this is no way to compare the file.
-  std::optional<Clock::time_point> takes_over_at(const FileImage& image);
-  // Each pass after that time calls this. `follows_last_pass` says whether the WAL covers the time since the
-  // previous one.
+  // `is_only_a_check` says that the WAL most likely shows every change, so that nothing need wait.
+  std::optional<Clock::time_point> takes_over_at(const FileImage& image, bool is_only_a_check);
+  // Each pass after that time calls this. `follows_last_pass` says whether the WAL covers the time
+  // since the previous one.
   Step step(RecordStore& store, const std::set<TreeId>& trees,
             const std::shared_ptr<const FileImage>& image, bool follows_last_pass, Instant now);
   // Until this is called, step() gives the same pages again, since their pass may have been undone.

@@ -14,6 +14,8 @@ class WrittenPages {
 
   // Returns false if the WAL has a gap for this table, which one of the next two must then close.
   bool add_from_wal(const std::string& table);
+  // Whether comparing is most unlikely to add a page of these tables to those from the WAL.
+  bool are_likely_all(const std::vector<std::string>& tables) const;
   // Returns false, having added nothing, if the deadline passes.
   bool add_by_comparing(const std::vector<std::string>& tables,
                         std::optional<BackgroundComparison::Clock::time_point> deadline);
@@ -24,13 +26,15 @@ class WrittenPages {
   std::map<TreeId, Marks> marks() const { return mark_trees(records_, pages_); }
 
  private:
-  bool add_since(const std::string& position);
+  enum class Coverage { None, Likely, Certain };
+
+  Coverage add_since(const std::string& position);
   std::set<TreeId> trees_of(const std::vector<std::string>& tables) const;
 
   RecordStore& records_;
   PageMap& map_;
   const std::shared_ptr<const FileImage> image_;
-  std::map<std::string, bool> is_covered_;  // by position
+  std::map<std::string, Coverage> coverage_;  // by position
   PageSet pages_;
 };
 
