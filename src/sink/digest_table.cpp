@@ -16,6 +16,10 @@ constexpr std::string_view kWrite =
     " deleted AS (DELETE FROM {table} t USING given WHERE t.ctid = place AND c3 = '')"
     " INSERT INTO {table} ({instance}, table_name, kind, id, content)"
     " SELECT $1, name, c1, c2, c3 FROM given WHERE place IS NULL AND c3 <> ''";
+// A load writes only records that cannot be there yet, and this takes half the time.
+constexpr std::string_view kInsert =
+    "INSERT INTO {table} ({instance}, table_name, kind, id, content)"
+    " SELECT $1, convert_from(c0, 'UTF8'), c1, c2, c3 FROM pgsink_rows WHERE c3 <> ''";
 
 }  // namespace
 
@@ -76,11 +80,23 @@ void DigestTable::write(const Series& series, const Records& records) {
   if (unwritten_bytes_ > kMostUnwrittenBytes) flush();
 }
 
+bool DigestTable::is_new(const Series& series, int64_t id) const {
+  const auto highest = highest_stored_.find(series);
+  return cleared_.contains(series.table) &&
+         (highest == highest_stored_.end() || id > highest->second);
+}
+
 void DigestTable::flush() {
   if (unwritten_.empty()) return;
   Rows rows(
       {type_oid(Type::Bytea), type_oid(Type::Text), type_oid(Type::Int8), type_oid(Type::Bytea)});
+  bool are_all_new = true;
   for (const auto& [key, bytes] : unwritten_) {
+    if (is_new(key.first, key.second)) {
+      highest_stored_[key.first] = key.second;
+    } else {
+      are_all_new = false;
+    }
     const size_t row = rows.add();
     rows.set(row, 0, varlena_datum(key.first.table, rows.arena));
     rows.set(row, 1, varlena_datum(key.first.kind, rows.arena));
@@ -89,11 +105,16 @@ void DigestTable::flush() {
   }
   unwritten_.clear();
   unwritten_bytes_ = 0;
-  target_.query(target_.digests, kWrite).text(target_.settings().instance).rows(rows.all()).send();
+  target_.query(target_.digests, are_all_new ? kInsert : kWrite)
+      .text(target_.settings().instance)
+      .rows(rows.all())
+      .send();
 }
 
 void DigestTable::clear(const std::string& table) {
   std::erase_if(unwritten_, [&](const auto& record) { return record.first.first.table == table; });
+  std::erase_if(highest_stored_, [&](const auto& series) { return series.first.table == table; });
+  cleared_.insert(table);
   target_
       .query(target_.digests, "DELETE FROM {table} WHERE {instance} = $1 AND table_name = $2",
              table)

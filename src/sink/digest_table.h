@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "sink/record_store.h"
 #include "sink/target.h"
@@ -24,8 +25,12 @@ class DigestTable : public RecordStore {
  private:
   Records select(const Series& series, std::string_view order, int64_t first, int64_t last,
                  int64_t limit);
+  bool is_new(const Series& series, int64_t id) const;
 
   const Target& target_;
+  // The tables that it has cleared, and the highest id that it has since stored of each series.
+  std::set<std::string> cleared_;
+  std::map<Series, int64_t> highest_stored_;
   std::map<std::pair<Series, int64_t>, std::string> unwritten_;
   size_t unwritten_bytes_ = 0;
 };

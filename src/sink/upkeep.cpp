@@ -15,8 +15,8 @@ namespace {
 
 constexpr int64_t kRowsOfALoad = 1000;
 constexpr int64_t kRowsExpiredAtOnce = 5000;
-// A tenth of the usual sample takes a tenth of the time. Autovacuum takes the full one later.
-constexpr const char* kStatisticsTarget = "10";
+// A sample of 1,200 rows, in a few milliseconds. Autovacuum takes the full one later.
+constexpr const char* kStatisticsTarget = "4";
 
 // A table's first rows, or a tenth more than it had.
 bool has_outgrown_statistics(const Relation& relation, int64_t inserted) {

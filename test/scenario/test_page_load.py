@@ -257,7 +257,7 @@ def test_sorted_indexes_agree_with_postgresqls_own(db, sqlite, seed, settings, u
 
     def through_indexes():
         db.execute("SET enable_sort = off; SET enable_incremental_sort = off")
-        queries = [f"SELECT ({columns.replace(' DESC', '')})::text FROM copy.t ORDER BY {columns}"
+        queries = [f"SELECT ({columns.replace(' DESC', '')})::text k FROM copy.t ORDER BY {columns}"
                    for columns in INDEXED]
         assert not any("Sort" in str(db.rows(f"EXPLAIN {query}")) for query in queries)
         return [db.column(query) for query in queries]

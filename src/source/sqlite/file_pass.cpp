@@ -73,7 +73,7 @@ PassResult FilePass::run(bool only_changed, std::string& position) {
   } else {
     open_tables(selected, false);
     store().await_sent();
-    protect_long_read();
+    prepare_long_read();
     if (!request_.dry_run) check_descent(select_tables(file_.plan(), {}));
     find_written_pages(selected);
     expect_changes();
@@ -145,13 +145,17 @@ void FilePass::expect_changes() {
   store().await_sent();
 }
 
-// An unprotected sweep of many rows would be sure to lose against a busy owner.
-void FilePass::protect_long_read() {
+void FilePass::prepare_long_read() {
   int64_t rows = 0;
   for (const TablePass& pass : passes_) {
     rows += std::clamp<int64_t>(rows_to_sweep(pass).value_or(0), 0, kRowsOfALongRead);
   }
-  if (rows >= kRowsOfALongRead) file_.protect();
+  if (rows < kRowsOfALongRead) return;
+  // An unprotected sweep of many rows would be sure to lose against a busy owner.
+  file_.protect();
+  if (file_.snapshot().image().size() > FileImage::kLargestCopy) {
+    prefetch_.emplace(file_.snapshot().shared_image());
+  }
 }
 
 void FilePass::check_descent(const TablePlans& tables) {

@@ -4,6 +4,7 @@
 
 #include "sink/digest_table.h"
 #include "sink/migration.h"
+#include "source/sqlite/file/prefetch.h"
 #include "source/sqlite/pages/written_pages.h"
 #include "source/sqlite/source_file.h"
 #include "source/sqlite/table_pass.h"
@@ -32,7 +33,7 @@ class FilePass {
   void open_tables(const TablePlans& tables, bool plan_is_old);
   std::vector<std::optional<Relation>> prepare_target(const TablePlans& tables, bool plan_is_old);
   void expect_changes();
-  void protect_long_read();
+  void prepare_long_read();
   void check_descent(const TablePlans& tables);
   void find_written_pages(TablePlans tables);
   bool select_by_class(const TablePlan& plan);
@@ -49,6 +50,7 @@ class FilePass {
   RejectedRows& rejected_;
   BackgroundComparison* const background_;
   const Instant began_ = current_instant();
+  std::optional<Prefetch> prefetch_;
   DeferredWork index_builds_;
   const PassContext context_;
 

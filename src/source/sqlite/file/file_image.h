@@ -36,6 +36,7 @@ class FileImage {
                                          std::chrono::milliseconds patience = kPatience);
 
   const std::string& path() const { return path_; }
+  const ReadOnlyFile& database() const { return database_; }
   const FilePosition& position() const { return position_; }
   uint32_t page_size() const { return page_size_; }
   // A page's size, less the bytes at its end that extensions reserve.

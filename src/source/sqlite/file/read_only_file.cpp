@@ -119,6 +119,10 @@ bool ReadOnlyFile::read(std::span<char> buffer, int64_t offset) const {
   return buffer.empty();
 }
 
+void ReadOnlyFile::prefetch(int64_t offset, int64_t bytes) const {
+  posix_fadvise(descriptor_, offset, bytes, POSIX_FADV_WILLNEED);
+}
+
 bool ReadOnlyFile::has_lock(LockRange range) const {
   return would_conflict(descriptor_, F_WRLCK, range);
 }

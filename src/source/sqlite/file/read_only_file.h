@@ -36,6 +36,8 @@ class ReadOnlyFile {
 
   // Returns false if the file ends too soon, and fills the rest with zeros.
   bool read(std::span<char> buffer, int64_t offset) const;
+  // Starts to bring these bytes into the kernel's cache.
+  void prefetch(int64_t offset, int64_t bytes) const;
 
   // These only ask, so nobody can meet them.
   bool has_lock(LockRange range) const;
