@@ -19,6 +19,7 @@ std::string quarantine_note(int64_t count) {
 }  // namespace
 
 std::string_view sqlstate_of(const PassResult& result) {
+  if (result.unfinished) return kPassUnfinished;
   const bool has_news = result.total(&Tally::written) + result.total(&Tally::quarantined) > 0;
   return has_news ? kPassChangedRows : kPassChangedNothing;
 }
@@ -33,7 +34,7 @@ std::string summary(const PassResult& result) {
   const int64_t tables = std::ranges::count_if(
       result.tables, [](const TableResult& table) { return table.tally.written > 0; });
   const std::string changes =
-      sqlstate_of(result) == kPassChangedNothing
+      rows + quarantined == 0
           ? "no changes"
           : fmt::format("{} rows across {} table(s){}", rows, tables, quarantine_note(quarantined));
   return fmt::format("{} ({:.1f} ms)", changes, static_cast<double>(result.elapsed.count()) / 1000);

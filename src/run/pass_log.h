@@ -17,6 +17,7 @@ namespace pgsink {
 inline constexpr std::string_view kPassChangedRows = "SK001";
 inline constexpr std::string_view kPassChangedNothing = "SK002";
 inline constexpr std::string_view kPassFailed = "SK003";
+inline constexpr std::string_view kPassUnfinished = "SK004";  // one part of a first load
 
 std::string_view sqlstate_of(const PassResult& result);
 Error failed_pass(const Error& cause);

@@ -7,7 +7,6 @@ import time
 
 from harness import Relay
 
-from .checks import Totals
 from .frame import Contestant, job
 from .job_pass import TenChanges
 from .loads import Loads, command_line
@@ -104,4 +103,4 @@ def direct_pass(bench):
         ("round trips, the most of 10 passes", max(trips), "", 4),
         ("commit to commit, median", statistics.median(t.seconds for t in timers) * 1000, "ms"),
         ("the follower's private memory", megabytes, "MB", 128))
-    Totals(apiary.path).check(db)
+    subprocess.run([*command("verify"), "--direct"], check=True, stdout=subprocess.DEVNULL)

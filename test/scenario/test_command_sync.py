@@ -80,7 +80,7 @@ def test_two_syncs_of_one_instance_take_turns(ready, db, apiary):
 
 def test_metrics_and_health(ready, db):
     sync, request = serve(ready)
-    sync.wait_for("rows across")
+    wait_until(lambda: request("/readyz")[0] == 200)
     assert request("/healthz", "POST") == (200, "ok\n", "text/plain; charset=utf-8")
     assert request("/readyz")[:2] == (200, "ok\n")
     assert request("/other")[0] == 404
@@ -92,6 +92,15 @@ def test_metrics_and_health(ready, db):
     assert 'pgsink_up{instance="prod"} 1\n' in text
     assert f'pgsink_table_rows_written_total{{instance="prod",table="step_runs"}} {steps}\n' in text
     assert sync.stop() == 0
+
+
+def test_it_is_not_ready_before_the_whole_first_load_is_in(ready, db):
+    """The pause makes the load take several transactions."""
+    db.add_trigger("apiary.agents", "PERFORM pg_sleep(0.1)")
+    db.add_trigger("apiary.internal_tasks", "PERFORM pg_sleep(0.1)")
+    _, request = serve(ready)
+    wait_until(lambda: request("/readyz")[0] == 200)
+    assert db.value("SELECT count(*) FROM apiary.task_logs") > 0
 
 
 def test_readiness_follows_the_passes(ready, db, apiary):

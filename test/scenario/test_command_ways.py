@@ -6,6 +6,7 @@ import os
 import shutil
 
 from command import Command
+from harness import wait_until
 from harness.installation import pg_config, staged_bindir
 from oracle import Oracle
 from replica import Replica
@@ -170,6 +171,7 @@ def test_a_follower_that_migrates_takes_a_new_column(either, db, apiary):
     sync = either.start("sync", "--migrate")
     sync.wait_for("rows across")
     apiary.script("ALTER TABLE service_logs ADD mood TEXT DEFAULT 'calm'")
-    sync.wait_for("rows across", times=2)
+    wait_until(lambda: db.rows("SELECT FROM pg_attribute WHERE attname = 'mood'"))
+    wait_until(lambda: db.value("SELECT count(last_pass_at) FROM apiary.apiary_sync_source"))
     check(db, apiary.path)
     assert "pass failed" not in sync.output()
