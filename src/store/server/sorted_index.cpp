@@ -1,6 +1,7 @@
 #include "store/server/sorted_index.h"
 
 #include <algorithm>
+#include <new>
 #include <numeric>
 
 #include "store/server/boundary.h"
@@ -34,7 +35,7 @@ class SortedIndex {
   bool build(const char* sql) {
     bool built = false;
     relation_.as_role([&] {
-      if (!relation_.plain || !find_columns() || !read_keys()) return;
+      if (!relation_.plain || !find_columns() || !reserve_memory() || !read_keys()) return;
       sort();
       const auto are_equal = [this](uint32_t a, uint32_t b) { return have_same_key(a, b); };
       if (sql == nullptr && std::ranges::adjacent_find(order_, are_equal) != order_.end()) return;
@@ -50,10 +51,20 @@ class SortedIndex {
       if (column == nullptr || !is_sortable(column->type.oid())) return false;
       numbers_.push_back(column->number);
       types_.push_back(column->type.oid());
-      columns_.emplace_back(column->type.form() == Type::Text, most_rows());
     }
-    places_.reserve(most_rows());
     return true;
+  }
+
+  // This asks for much address space however small the table is, which strict overcommit may deny.
+  bool reserve_memory() {
+    try {
+      for (const uint32_t type : types_)
+        columns_.emplace_back(type == type_oid(Type::Text), most_rows());
+      places_.reserve(most_rows());
+      return true;
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
   }
 
   size_t most_rows() const {
@@ -78,7 +89,7 @@ class SortedIndex {
                             bool* goes_on) { *goes_on = add_key(values, nulls, place); };
     Callback callback(add);
     bool is_whole = false;
-    callback.check(pgsink_host_scan_keys(relation_.oid, numbers_.data(),
+    callback.check(pgsink_host_scan_keys(relation_.oid, numbers_.data(), types_.data(),
                                          static_cast<int>(numbers_.size()),
                                          decltype(callback)::call, &callback, &is_whole));
     return is_whole;

@@ -29,6 +29,7 @@ enum { FEWEST_PAGES = 16 };
 typedef struct KeyScan {
   Relation relation;
   const int* column_numbers;
+  const Oid* types;
   int width;
   PgsinkKeyReceiver receiver;
   void* context;
@@ -93,8 +94,11 @@ static bool scan_pages(KeyScan* scan) {
     return false;
   }
   for (int part = 0; part < scan->width; ++part) {
-    const Oid collation =
-        TupleDescAttr(RelationGetDescr(relation), scan->column_numbers[part] - 1)->attcollation;
+    const FormData_pg_attribute* column =
+        TupleDescAttr(RelationGetDescr(relation), scan->column_numbers[part] - 1);
+    // A trigger on another table may have altered this one since the core described it.
+    if (column->atttypid != scan->types[part]) return false;
+    const Oid collation = column->attcollation;
     if (OidIsValid(collation) && !get_collation_isdeterministic(collation)) return false;
   }
   LockRelation(relation, ShareLock);
@@ -116,9 +120,9 @@ static bool scan_pages(KeyScan* scan) {
   return true;
 }
 
-bool pgsink_host_scan_keys(uint32_t relation, const int* column_numbers, int width,
-                           PgsinkKeyReceiver receiver, void* context, bool* is_whole) {
-  KeyScan scan = {NULL, column_numbers, width, receiver, context};
+bool pgsink_host_scan_keys(uint32_t relation, const int* column_numbers, const uint32_t* types,
+                           int width, PgsinkKeyReceiver receiver, void* context, bool* is_whole) {
+  KeyScan scan = {NULL, column_numbers, types, width, receiver, context};
   RETURN_CAUGHT(pgsink_use_scratch(); scan.relation = table_open(relation, AccessShareLock);
                 *is_whole = scan_pages(&scan); table_close(scan.relation, NoLock));
 }

@@ -20,9 +20,10 @@ typedef bool (*PgsinkKeyReceiver)(void* context, const uintptr_t* values, const 
 size_t pgsink_host_sort_bytes(void);
 
 // Locks out writers, and passes every row that an index must have, in the table's order. `is_whole`
-// is false if it has stopped, or if only PostgreSQL's own build will do for this table.
-bool pgsink_host_scan_keys(uint32_t relation, const int* column_numbers, int width,
-                           PgsinkKeyReceiver receiver, void* context, bool* is_whole);
+// is false if the receiver has stopped the scan, if a column no longer has its type in `types`, or
+// if only PostgreSQL's own build will do for this table.
+bool pgsink_host_scan_keys(uint32_t relation, const int* column_numbers, const uint32_t* types,
+                           int width, PgsinkKeyReceiver receiver, void* context, bool* is_whole);
 
 // Sorts `order`, which holds places in `texts`, by the column's collation. That takes one
 // comparison for each if they are in order already.

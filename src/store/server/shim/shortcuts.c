@@ -13,6 +13,7 @@
 #include "utils/evtcache.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 
 // Raise this only once test_page_load.py passes on the new major version.
 enum { NEWEST_TESTED_MAJOR = 18 };
@@ -97,8 +98,12 @@ static bool may_lay_out_pages(Relation relation) {
          RelationIsPermanent(relation);
 }
 
-// Such a build would fire no event trigger.
 bool pgsink_may_build_index(Relation relation) {
+#if PG_VERSION_NUM < 170000
+  // Rows may have been pruned early, so CREATE INDEX must hide the index from older snapshots.
+  if (old_snapshot_threshold >= 0) return false;
+#endif
+  // Our own build would fire no event trigger.
   return may_lay_out_pages(relation) && !has_event_triggers();
 }
 
