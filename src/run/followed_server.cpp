@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "base/current_error.h"
 #include "run/control.h"
 #include "run/failures.h"
 #include "run/follower.h"

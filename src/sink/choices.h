@@ -2,7 +2,6 @@
 
 #include <map>
 #include <string>
-#include <string_view>
 #include <tuple>
 
 #include "plan/plan.h"

@@ -52,4 +52,7 @@ class ColumnType {
   bool needs_adapting_ = false;
 };
 
+// The type beneath any domains. Unlike form(), it does not depend on the database's encoding.
+inline Type base_type(const ColumnType& type) { return type_for_oid(type.description().base_oid); }
+
 }  // namespace pgsink

@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/join.h"
+#include "sink/layout.h"
 
 namespace pgsink {
 
@@ -71,8 +70,7 @@ bool is_fault_of_row(const TargetTable& table, const StoreError& error) {
   if (elsewhere || error.sqlstate == kSequenceExhausted) return false;
   if (error.sqlstate == kNotNullViolation && !error.column.empty()) {
     // No row can fill a column that is not replicated.
-    return std::ranges::find(table.plan().columns, error.column, &ColumnPlan::name) !=
-           table.plan().columns.end();
+    return target_column_index(table.plan(), error.column).has_value();
   }
   // Without a constraint's name, it is a missing partition. Citus does not pass the name on.
   if (error.sqlstate == kCheckViolation) {

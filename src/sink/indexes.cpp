@@ -11,6 +11,7 @@
 #include "base/quote.h"
 #include "plan/plan_lookup.h"
 #include "sink/constraints.h"
+#include "sink/layout.h"
 #include "sink/schema_lock.h"
 #include "values/text.h"
 
@@ -26,7 +27,8 @@ constexpr size_t kEntryBytes = 2680;
 constexpr size_t kColumnOverhead = 8;
 constexpr size_t kReadableNameBytes = 49;
 
-std::string column_list(const IndexColumns& columns) {
+// Tells one list of columns from another. TargetIndexes has the catalogs spell it the same way.
+std::string signature_of(const IndexColumns& columns) {
   return join(columns, "", [](const Part& part) { return quote_name(part.column) + ","; });
 }
 
@@ -40,7 +42,7 @@ std::string base_name(const TablePlan& table, const IndexColumns& columns) {
                          .substr(0, kReadableNameBytes);
   while (!is_clean_text(name)) name.pop_back();
   return fmt::format("{}_{:08x}", name,
-                     static_cast<uint32_t>(hash_bytes(table.name + column_list(columns))));
+                     static_cast<uint32_t>(hash_bytes(table.name + signature_of(columns))));
 }
 
 // Without any leading column that a B-tree can hold, a hash index still serves equality.
@@ -88,14 +90,6 @@ std::string free_name(const Target& target, const TablePlan& table, const IndexC
     name = fmt::format("{}_{}", base, n);
   }
   return name;
-}
-
-Rows table_names(const TablePlans& tables) {
-  Rows names({type_oid(Type::Text)});
-  for (const TablePlan* table : tables) {
-    names.set(names.add(), 0, varlena_datum(table->name, names.arena));
-  }
-  return names;
 }
 
 // The join of pgsink_rows, which has table names, with their pg_class rows `t` in the schema $1.
@@ -175,9 +169,7 @@ std::vector<std::pair<OwnIndex, size_t>> overflowing_indexes(const TargetTable& 
   for (const OwnIndex& index : own_indexes(table.relation())) {
     std::vector<size_t> columns;
     for (const Part& part : index.columns) {
-      const auto column = column_where(table.plan().columns, [&](const ColumnPlan& planned) {
-        return planned.name == part.column;
-      });
+      const auto column = target_column_index(table.plan(), part.column);
       if (!column) break;
       columns.push_back(*column);
     }
@@ -194,7 +186,7 @@ std::vector<IndexColumns> source_indexes(const TablePlan& table) {
   if (!table.copies_indexes) return indexes;
   std::set<std::string> seen;
   const auto add = [&](const IndexColumns& columns) {
-    if (seen.insert(column_list(columns)).second) indexes.push_back(columns);
+    if (seen.insert(signature_of(columns)).second) indexes.push_back(columns);
   };
   IndexColumns key;
   for (const size_t column : table.key) key.push_back({table.columns[column].name});
@@ -205,7 +197,7 @@ std::vector<IndexColumns> source_indexes(const TablePlan& table) {
     key_first.push_back({table.columns[*instance].name});
     add(key_first);
   }
-  seen.insert(column_list(key));
+  seen.insert(signature_of(key));
   for (const SourceIndex& index : table.source.indexes) {
     IndexColumns columns;
     for (const Part& part : index.parts) {
@@ -218,7 +210,7 @@ std::vector<IndexColumns> source_indexes(const TablePlan& table) {
 }
 
 TargetIndexes::TargetIndexes(const Target& target, const TablePlans& tables) {
-  const Rows names = table_names(tables);
+  const Rows names = table_name_rows(tables);
   Query(fmt::format(
             "SELECT c0, c.relname::text, CASE WHEN i.indisvalid AND i.indpred IS NULL AND m.amname"
             " = 'btree' THEN (SELECT string_agg('\"' || replace(coalesce(a.attname, ''), '\"',"
@@ -235,7 +227,7 @@ TargetIndexes::TargetIndexes(const Target& target, const TablePlans& tables) {
 
 bool TargetIndexes::has(const TablePlan& table, const IndexColumns& columns) const {
   const std::string name = base_name(table, columns);
-  const std::string list = column_list(columns);
+  const std::string list = signature_of(columns);
   const auto [first, last] = by_table_.equal_range(table.name);
   return std::any_of(first, last, [&](const auto& entry) {
     const Index& index = entry.second;
@@ -275,7 +267,7 @@ void clear_awaiting_indexes(const Relation& relation) {
 }
 
 TablePlans tables_awaiting_indexes(const Target& target, const TablePlans& tables) {
-  const Rows names = table_names(tables);
+  const Rows names = table_name_rows(tables);
   std::set<std::string> marked;
   Query(fmt::format("SELECT c0{} JOIN pg_description d ON (d.objoid, d.classoid, d.objsubid) ="
                     " (t.oid, t.tableoid, 0) WHERE d.description = $2"

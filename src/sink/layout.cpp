@@ -33,6 +33,18 @@ std::vector<std::string> primary_key_of(const TablePlan& table) {
   return key;
 }
 
+std::optional<size_t> target_column_index(const TablePlan& table, const std::string& name) {
+  return column_where(table.columns, [&](const ColumnPlan& column) { return column.name == name; });
+}
+
+Rows table_name_rows(const std::vector<const TablePlan*>& tables) {
+  Rows names({type_oid(Type::Text)});
+  for (const TablePlan* table : tables) {
+    names.set(names.add(), 0, varlena_datum(table->name, names.arena));
+  }
+  return names;
+}
+
 std::string unsettled_condition(const TablePlan& table) {
   if (table.terminal_states.empty()) return "true";
   const std::string& state = table.columns[column_index(table, table.state).value()].name;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,12 @@ ColumnType planned_type(const ColumnPlan& column);
 std::string replica_column_sql(const ColumnPlan& column);
 
 std::vector<std::string> primary_key_of(const TablePlan& table);
+
+// The planned column that has this name in the target.
+std::optional<size_t> target_column_index(const TablePlan& table, const std::string& name);
+
+// One row for each table, with its name in the target, to be passed as pgsink_rows.
+Rows table_name_rows(const std::vector<const TablePlan*>& tables);
 
 // The condition on the rows of an open_row table that may still change.
 std::string unsettled_condition(const TablePlan& table);

@@ -124,7 +124,7 @@ void Migration::compare(const TablePlan& table, const Relation& relation) {
     }
   }
   for (const Relation::Column& present : relation.columns) {
-    if (std::ranges::find(table.columns, present.name, &ColumnPlan::name) == table.columns.end()) {
+    if (!target_column_index(table, present.name)) {
       steps_.push_back({&table, Action::Unwanted,
                         fmt::format("column {} is not replicated, and is left alone", present.name),
                         present.name});

@@ -129,8 +129,7 @@ class ProbeMaker {
     std::vector<std::string> required;
     ask(kColumnsQuery, [&](RowView row) {
       const std::string name = row.text(0);
-      const auto planned = column_where(
-          table_.plan().columns, [&](const ColumnPlan& column) { return column.name == name; });
+      const auto planned = target_column_index(table_.plan(), name);
       if (planned) {
         given += fmt::format(", c{}{} AS {}", *planned + 2, row.bytes(2), quote_name(name));
         if (row.boolean(1) && std::ranges::count(key_, name) == 0) required.push_back(name);

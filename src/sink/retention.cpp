@@ -8,6 +8,7 @@
 #include "base/join.h"
 #include "base/quote.h"
 #include "plan/plan_lookup.h"
+#include "sink/layout.h"
 #include "values/ascii.h"
 #include "values/convert.h"
 
@@ -16,10 +17,6 @@ namespace {
 
 constexpr int64_t kDay = int64_t{86'400} * 1'000'000;
 constexpr Instant kInfinity = std::numeric_limits<Instant>::max();
-
-Type base_form(const Relation::Column& column) {
-  return type_for_oid(column.type.description().base_oid);
-}
 
 // A quarantine entry has the value as the source spells it, in JSON.
 Instant time_of_entry(std::string_view text, bool is_number, const ColumnPlan& column) {
@@ -38,15 +35,13 @@ Instant time_of_entry(std::string_view text, bool is_number, const ColumnPlan& c
 
 std::optional<Retention> Retention::of(const TablePlan& table, const Relation& relation) {
   if (!table.retain || !relation.column(table.time_column) || problem(table, relation)) return {};
-  const auto column = column_where(
-      table.columns, [&](const ColumnPlan& planned) { return planned.name == table.time_column; });
-  return Retention(table, relation, column.value());
+  return Retention(table, relation, target_column_index(table, table.time_column).value());
 }
 
 std::optional<Error> Retention::problem(const TablePlan& table, const Relation& relation) {
   const Relation::Column* column = table.retain ? relation.column(table.time_column) : nullptr;
   if (column == nullptr) return std::nullopt;
-  const Type form = base_form(*column);
+  const Type form = base_type(column->type);
   if (form == Type::TimestampTz || form == Type::Timestamp || form == Type::Date) return {};
   return Error(sqlstate::kDatatypeMismatch,
                fmt::format(R"(retain removes nothing from "{}", whose time column "{}" is {})",
@@ -59,7 +54,7 @@ Retention::Retention(const TablePlan& table, const Relation& relation, size_t co
     : table_(&table),
       relation_(&relation),
       column_(column),
-      is_date_(base_form(*relation.column(table.time_column)) == Type::Date),
+      is_date_(base_type(relation.column(table.time_column)->type) == Type::Date),
       cutoff_(current_instant() - table.retain.value().count()) {
   // A date expires once all of its day has.
   if (is_date_) cutoff_ -= (cutoff_ % kDay + kDay) % kDay;

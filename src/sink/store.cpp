@@ -10,12 +10,12 @@ thread_local Store* thread_store = nullptr;
 
 }  // namespace
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): a remote store keeps them.
 void Store::create_index(const Relation& relation, std::span<const SourceIndex::Part> /*columns*/,
                          const std::string& sql) {
   relation.query(sql).once().run();
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a remote store keeps them.
 void Store::send(const SqlStatement& statement, Receiver receiver, Counted counted) {
   const uint64_t count = run(statement, receiver);
   if (counted) counted(count);

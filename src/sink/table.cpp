@@ -2,12 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/hash.h"
 #include "base/join.h"
 #include "base/quote.h"
-#include "sink/layout.h"
+#include "plan/plan_lookup.h"
 
 namespace pgsink {
 namespace {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "sink/layout.h"
+
 namespace pgsink {
 namespace {
 
@@ -91,9 +93,7 @@ void write_table_counters(const Target& target, const std::string& table, const 
 }
 
 void void_positions_except(const Target& target, const std::vector<const TablePlan*>& kept) {
-  Rows names({type_oid(Type::Text)});
-  for (const TablePlan* plan : kept)
-    names.set(names.add(), 0, varlena_datum(plan->name, names.arena));
+  const Rows names = table_name_rows(kept);
   target
       .query(target.tables,
              "UPDATE {table} SET fingerprint = NULL WHERE server = $1 AND fingerprint IS NOT NULL"

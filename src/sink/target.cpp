@@ -157,13 +157,15 @@ const OwnTable kFiles = {
      {"archived_instances", "text[] NOT NULL DEFAULT ARRAY[]::text[]"}},
     "server, {instance}"};
 
+std::string name_of(const OwnTable& own, const Settings& settings) {
+  return settings.prefix() + std::string(own.suffix);
+}
+
 std::string fill_in(std::string_view sql, const std::string& table, const Settings& settings) {
   return fmt::format(
       fmt::runtime(sql), fmt::arg("table", table), fmt::arg("instance", settings.instance_column()),
-      fmt::arg("tables",
-               qualified_name(settings.schema, settings.prefix() + std::string(kTables.suffix))),
-      fmt::arg("sources",
-               qualified_name(settings.schema, settings.prefix() + std::string(kSources.suffix))));
+      fmt::arg("tables", qualified_name(settings.schema, name_of(kTables, settings))),
+      fmt::arg("sources", qualified_name(settings.schema, name_of(kSources, settings))));
 }
 
 std::vector<OwnColumn> missing_columns(const OwnTable& own, const std::optional<Relation>& relation,
@@ -210,10 +212,6 @@ const std::pair<std::optional<Relation> Target::*, const OwnTable*> kOwnTables[]
 
 auto own_tables(const Settings& settings) {
   return std::span(kOwnTables, std::size(kOwnTables) - (settings.databases.empty() ? 1 : 0));
-}
-
-std::string name_of(const OwnTable& own, const Settings& settings) {
-  return settings.prefix() + std::string(own.suffix);
 }
 
 void add_comment(const Relation& table, const OwnTable& own) {

@@ -14,9 +14,6 @@ namespace pgsink {
 // Until its instance's next pass, a row of a rekeyed table has a rowid below this one.
 inline constexpr int64_t kFirstRealRowid = std::numeric_limits<int64_t>::min() / 2;
 
-// Unlike ColumnType::form(), it does not depend on the database's encoding.
-inline Type base_type(const ColumnType& type) { return type_for_oid(type.description().base_oid); }
-
 // Why PostgreSQL would refuse the change, as a clause; empty if nothing is in the way.
 std::string obstacle_to_widening(const Relation& relation, const Relation::Column& column, Type to);
 std::string obstacle_to_rekeying(const Relation& relation);

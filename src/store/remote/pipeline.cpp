@@ -20,6 +20,8 @@ constexpr size_t kMostPlans = 2000;
 constexpr int kBinary = 1;
 constexpr std::string_view kCopyTrailer = "\xff\xff";
 
+std::string plan_name(uint64_t number) { return fmt::format("pgsink_{}", number); }
+
 [[noreturn]] void throw_lost(const std::string& cause) {
   throw StoreError(sqlstate::kConnectionFailure, "lost the connection to PostgreSQL: " + cause,
                    "Check the server and the network. No row is lost: the next pass goes on from "
@@ -128,7 +130,7 @@ bool Pipeline::send(const Request& request) {
   }
   std::string& name = plans_[key];
   if (is_new) {
-    name = fmt::format("pgsink_{}", ++plans_made_);
+    name = plan_name(++plans_made_);
     check(
         PQsendPrepare(link_.get(), name.c_str(), request.sql.c_str(), count, request.types.data()));
   }
@@ -166,7 +168,7 @@ void Pipeline::flush() {
     for (size_t n = 0; n < requests.size(); ++n) {
       if (prepared[n] != 0) {
         receive({.lacks_subtransaction = requests[n].lacks_subtransaction});
-        const std::string name = fmt::format("pgsink_{}", prepared[n]);
+        const std::string name = plan_name(prepared[n]);
         if (first_error_)
           std::erase_if(plans_, [&](const auto& plan) { return plan.second == name; });
       }
