@@ -10,7 +10,7 @@
 namespace pgsink {
 namespace {
 
-// An ordinary pass is over by then.
+// An ordinary pass ends within this time, so only a long or stuck one is cancelled.
 constexpr const char* kPatienceWithFollower = "500ms";
 
 // A worker that cannot connect could only say so in the log.

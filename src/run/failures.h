@@ -11,12 +11,12 @@ namespace pgsink {
 void note_failure(const Server& server, const Error& error, bool needs_reload,
                   std::optional<Instant> started_at = {});
 
-// Runs the body, and notes its failure before that goes on.
+// Runs the body. If it throws, this notes the failure and throws it again.
 void noting_failure(const Server& server, const Body& body);
 
 HistoryEntry history_entry(const Failure& failure);
 
-// Makes the state say what it does not know of the failure yet.
+// Adds the failure to the state's error count, last error and halt.
 void add_failure(const Failure& failure, SourceState& state);
 
 // The same with the server's noted failures, which it also adds to the history. The caller holds

@@ -13,8 +13,8 @@
 namespace pgsink {
 namespace {
 
-// Far below deadlock_timeout, so that it is the follower that gives way, and that no reader queues
-// for long behind its DDL.
+// This is far below deadlock_timeout, so that the follower is the one to give way. It also keeps
+// readers from queueing for long behind the follower's DDL.
 constexpr const char* kLockPatience = "200ms";
 
 bool has_moved(const Settings& before, const Settings& after) {
@@ -207,7 +207,8 @@ class FollowedServer : public Followed {
     return is_gone_;
   }
 
-  // The caller holds the state, so that pgsink_follow cannot take us for one who stays.
+  // The caller has locked the state row, so pgsink_follow cannot count on a follower that is about
+  // to leave.
   bool leave_if_paused(const SourceState& state) {
     if (!caller_ && !state.is_followed(*server_)) leave();
     return is_gone_;

@@ -64,7 +64,7 @@ void Follower::step() {
   std::vector<int> descriptors;
   if (followed_.now() >= retry_at_) {
     Pacer& pacer = followed_.pacer();
-    // Whatever the source had committed by this time, the pacer is about to learn of.
+    // The pacer's answer covers all that the source had committed by this time.
     const Instant asked_at = current_instant();
     if (std::optional<PassRequest> request = pacer.due()) return pass(std::move(*request));
     if (has_backlog_) return pass({.depth = Depth::Recent, .piece = 1s});

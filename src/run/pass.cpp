@@ -14,7 +14,7 @@
 namespace pgsink {
 namespace {
 
-// New rows wait for the end of the pass, and so does their commit.
+// A follower removes expired rows only for so long, since its new rows commit with the pass.
 constexpr std::chrono::milliseconds kExpiryInOnePass(100);
 
 // A trigger on a target table could call us again.

@@ -74,7 +74,8 @@ void Applier::refuse_collisions(Batch& batch) {
   }
 }
 
-// The key's index tells if one is there after all, which saves looking each of them up.
+// Inserts rows that are probably new without a look-up. If one exists after all, the insert raises
+// a unique violation, and the batch is compared row by row.
 void Applier::insert_likely_new(Batch& batch) {
   if (!settlement_ || guessed_wrong_ || !table_.is_direct()) return;
   std::vector<uint32_t> rows;
@@ -125,7 +126,7 @@ void Applier::compare_row(const Batch& batch, uint32_t row, RowView stored) {
   const auto differs = [&](size_t column) {
     return !table_.type(column).same(wanted, stored, column);
   };
-  // Equal but spelled otherwise, as 'a' and 'A' can be: in SQLite, that is another row's key.
+  // The target may take 'a' and 'A' for the same key, but in SQLite they belong to two rows.
   if (!all_or_nothing && std::ranges::any_of(table_.plan().key, differs)) return;
 
   Verdict& verdict = verdicts_[row];
@@ -165,7 +166,7 @@ void Applier::write(const Writes& writes, Round round) {
     if (round != Round::First || settlement().recall_rejections(writes.batch, verdicts_, due)) {
       writer_.expect_rejections();
     }
-    // A read of the whole table takes nothing on trust.
+    // A read of the whole table also retries the writes that the target has rejected before.
     for (const uint32_t row : due) verdicts_[row].is_held_back &= !reads_whole_table_;
     std::erase_if(due, [&](uint32_t row) { return verdicts_[row].is_held_back; });
     writer_.write_some(writes, due);

@@ -19,7 +19,7 @@ class DigestTable : public RecordStore {
   bool read_all(size_t most_bytes, const Receiver& receiver) override;
   void write(const Series& series, const Records& records) override;
   void clear(const std::string& table) override;
-  // Must follow the last write.
+  // Call this after the last write, or the records that were held back are lost.
   void flush();
 
  private:
@@ -28,7 +28,8 @@ class DigestTable : public RecordStore {
   bool is_new(const Series& series, int64_t id) const;
 
   const Target& target_;
-  // The tables that it has cleared, and the highest id that it has since stored of each series.
+  // After a clear(), a record above the highest id stored since then needs no look-up. So this
+  // object must not outlive a rollback of its clear(), and no other may write the same series.
   std::set<std::string> cleared_;
   std::map<Series, int64_t> highest_stored_;
   std::map<std::pair<Series, int64_t>, std::string> unwritten_;

@@ -19,8 +19,8 @@ std::string status_line(const Error& error) {
   const auto add = [&](const std::string& more) {
     if (!more.empty()) line += (line.ends_with('.') ? " " : ". ") + more;
   };
-  // pg_monitor reads this, and a detail may quote a row, unless it is about a connection or a
-  // state.
+  // pg_monitor can read this line, and a detail may quote a row. So only errors about a connection,
+  // a login or an object's state keep their detail.
   for (const std::string_view harmless : {"08", "28", "55"}) {
     if (error.sqlstate.starts_with(harmless)) add(error.detail);
   }

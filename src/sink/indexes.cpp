@@ -113,7 +113,8 @@ struct OwnIndexCache {
   std::map<Oid, std::vector<OwnIndex>> by_table;
 } cache;
 
-// The B-trees that have a column outside the primary key, which limits its own values.
+// Returns pgsink's B-trees that have a column outside the primary key. The others cannot overflow
+// unless the primary key does.
 const std::vector<OwnIndex>& own_indexes(const Relation& relation) {
   if (const uint64_t version = store().session().catalog_version;
       cache.catalog_version != version) {

@@ -9,7 +9,7 @@
 #include "sink/migration.h"
 #include "sink/table.h"
 
-// The indexes that pgsink adds to replicated tables. None is unique, and none may cost a row.
+// The indexes that pgsink adds to replicated tables. None is unique, and none may reject a row.
 namespace pgsink {
 
 // Every such index has a name that starts with this.
@@ -64,7 +64,8 @@ bool try_lock_for_index_build(const Target& target, const Relation& relation);
 // Replaces each of pgsink's indexes that would reject one of these rows with a narrower one.
 void narrow_indexes_for(const TargetTable& table, const Rows& rows,
                         std::span<const uint32_t> picks);
-// Has that function look at the catalogs again. A remote store does not learn of others' DDL.
+// Makes narrow_indexes_for() read the catalogs again. A remote store does not learn of other
+// sessions' DDL.
 void forget_own_indexes();
 
 }  // namespace pgsink

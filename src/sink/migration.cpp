@@ -38,7 +38,7 @@ bool has_rival(const Server& server) {
   });
 }
 
-// Such a table must have its time column in its key.
+// A table that is partitioned by time must have its time column in its primary key.
 bool is_partitioned_by_time(const TablePlan& table, const Relation& relation) {
   std::vector<std::string> key = primary_key_of(table);
   key.push_back(table.time_column);

@@ -50,7 +50,7 @@ void RecordCache::forget() {
 void RecordCache::load_all() {
   if (std::exchange(tried_to_load_all_, true)) return;
   forget();
-  // The rest is room to grow.
+  // A quarter of the cache stays free for the records that later passes add.
   knows_all_ = stored_->read_all(
       most_bytes_ / 4 * 3,
       [this](const Series& series, const Record& record) { put(series_[series], record); });

@@ -5,7 +5,7 @@
 namespace pgsink {
 namespace {
 
-// Some obstacles go without a write, as when a check compares with now().
+// Some obstacles disappear without any write, as when a CHECK constraint compares with now().
 constexpr std::chrono::microseconds kLongestWait = std::chrono::hours(1);
 
 }  // namespace

@@ -53,7 +53,8 @@ std::optional<StoreError> RowWriter::try_all(const Writes& writes, Picks picks) 
   return std::nullopt;
 }
 
-// Where no query can tell which rows the table rejects, they are halved until those stand alone.
+// Where no query can tell which rows the table rejects, the write is split in half until each
+// rejected row is alone.
 void RowWriter::write_some(const Writes& writes, Picks picks) {
   std::vector<uint32_t> unblocked;
   if (obstacles_) picks = unblocked = refuse_blocked(writes, picks);
@@ -103,7 +104,7 @@ void RowWriter::refuse(const Writes& writes, uint32_t row, const Error& why, Ret
   }
 }
 
-// An update sets only what differs, so that a new cost does not store the prompt beside it again.
+// An update sets only the columns that differ, so that large unchanged values are not stored again.
 const bool* RowWriter::columns_to_keep(const Writes& writes, uint32_t row) {
   const TablePlan& plan = table_.plan();
   const RowFacts& facts = writes.batch.facts[row];

@@ -53,8 +53,8 @@ class TableRows {
   // for its writes counts none as unfound, and throws later where one was.
   virtual PgsinkChanged change(Rows& rows, std::span<const PgsinkChange> changes) = 0;
 
-  // Returns null if the table needs insert(). `keys_ascend` promises that of a table keyed by one
-  // integer.
+  // Returns null if the table needs insert(). `keys_ascend` promises that the key is one integer,
+  // and that the rows will arrive in its order.
   virtual std::unique_ptr<FirstLoad> begin_load(bool keys_ascend) = 0;
 };
 

@@ -47,7 +47,7 @@ class Target {
   bool is_complete_ = true;
 };
 
-// Unless it exists.
+// Does nothing if the schema exists.
 void create_schema(const std::string& schema);
 
 }  // namespace pgsink

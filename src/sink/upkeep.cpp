@@ -18,7 +18,7 @@ constexpr int64_t kRowsExpiredAtOnce = 5000;
 // A sample of 1,200 rows, in a few milliseconds. Autovacuum takes the full one later.
 constexpr const char* kStatisticsTarget = "4";
 
-// A table's first rows, or a tenth more than it had.
+// Whether the inserts have doubled the table, or are a large load that has grown it by a tenth.
 bool has_outgrown_statistics(const Relation& relation, int64_t inserted) {
   return Query(
              "SELECT FROM pg_class WHERE oid = $1::oid AND pg_has_role(relowner, 'USAGE')"

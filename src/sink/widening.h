@@ -7,8 +7,7 @@
 #include "plan/plan.h"
 #include "sink/relation.h"
 
-// The two changes that a migration makes to what pgsink has made: a wider type, and the rowid as
-// key.
+// A migration can alter a table of pgsink's in two ways: widen a type, or make the rowid the key.
 namespace pgsink {
 
 // Until its instance's next pass, a row of a rekeyed table has a rowid below this one.
@@ -18,7 +17,7 @@ inline constexpr int64_t kFirstRealRowid = std::numeric_limits<int64_t>::min() /
 std::string obstacle_to_widening(const Relation& relation, const Relation::Column& column, Type to);
 std::string obstacle_to_rekeying(const Relation& relation);
 
-// Keeps what each value means. `format` says that for numbers that become times.
+// The statement keeps each value's meaning. `format` says how to read numbers that become times.
 std::string widening_sql(const Relation& relation, const Relation::Column& column, Type to,
                          TimeFormat format);
 

@@ -66,7 +66,7 @@ std::optional<std::string> translate_now(const Now& now, Type form) {
   return fmt::format("to_char({}, {})", kUtcNow, quote_literal(now.pattern));
 }
 
-// It takes the way of every replicated value, and PostgreSQL spells the result.
+// The constant is converted like any replicated value, and PostgreSQL prints the result.
 std::optional<std::string> translate_constant(const RawValue& value, const ColumnPlan& column,
                                               Type form) {
   Arena arena;

@@ -13,7 +13,7 @@
 namespace pgsink::cutover {
 namespace {
 
-// No replicated table has the name of an own one.
+// Finds pgsink's own tables in the schema, and skips a replicated table with a name like theirs.
 std::vector<std::string> own_tables(const Settings& settings, const Plan& plan) {
   std::vector<std::string> names;
   Query(

@@ -15,7 +15,7 @@ namespace {
 using namespace std::chrono_literals;
 using ConnectionOptions = std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)>;
 
-// What the connection string, which is the "dbname", says overrides what stands before it.
+// The connection string is passed as "dbname", so it overrides the defaults that come before it.
 template <typename Open>
 auto with_parameters(const std::string& dsn, Open open) {
   const std::array<const char*, 8> keys = {
@@ -26,7 +26,8 @@ auto with_parameters(const std::string& dsn, Open open) {
   return open(keys.data(), values.data(), 1);
 }
 
-// What an unescaped @ or / in a URL's password leads to. libpq's errors would then show it.
+// An unescaped @ or / in a URL's password moves a piece of it into another parameter, where libpq's
+// errors would show it.
 bool holds_stray_password(std::string_view keyword, std::string_view value) {
   if (keyword == "port") return value.find_first_not_of("0123456789,") != std::string_view::npos;
   if (keyword == "dbname") return value.find('@') != std::string_view::npos;

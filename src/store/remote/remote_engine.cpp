@@ -14,7 +14,7 @@ RemoteEngine::RemoteEngine(std::string dsn, RemoteStore::Listener listener)
   use_store(store_);
   use_shared_status(status_);
   use_runtime(*this);
-  // The source's locks are given up for a silent network too.
+  // A silent network counts as a wait for a lock, so that a long read lets go of the source.
   static RemoteStore* watched = nullptr;
   watched = &store_;
   pgsink_process.waits_for_lock = [] { return watched->is_stalled(); };

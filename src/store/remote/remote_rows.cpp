@@ -16,7 +16,8 @@ class RemoteRows : public SqlRows {
   RemoteRows(TargetTable& target, Session& session)
       : SqlRows(target), session_(session), stored_(target.type_oids()) {}
 
-  // Elsewhere a trigger or a foreign key may change a row between now and its look-up.
+  // Only a direct table is read ahead. In another, a trigger or a foreign key may change a row
+  // before look_up() is called.
   void expect_look_up(const Rows& rows, Picks picks) override {
     if (!table.is_direct() || picks.empty()) return;
     std::unordered_map<uint32_t, std::string> keys;

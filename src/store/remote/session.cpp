@@ -34,7 +34,7 @@ constexpr const char* kFacts = R"(
 Session::Session(std::string dsn, NoticeHandler on_notice)
     : dsn_(std::move(dsn)), on_notice_(std::move(on_notice)), token_(std::random_device()() >> 1) {}
 
-// A role that acts as another by default has only its own right to see and end its sessions.
+// Only the login role may see and end its own sessions, so this drops any default role first.
 std::string Session::about_our_backend(std::string_view what, std::string_view condition) const {
   return fmt::format(
       "SET LOCAL ROLE NONE; SELECT {} FROM pg_catalog.pg_locks JOIN pg_catalog.pg_stat_activity"
@@ -172,7 +172,7 @@ void Session::transaction(const Body& body) {
 }
 
 void Session::commit() {
-  // Whoever waits for a result may yet object to it.
+  // A receiver may still throw, so all results must arrive before the COMMIT is sent.
   if (pipeline_->expects_results()) pipeline_->flush();
   pipeline_->add({.sql = "COMMIT", .keep_plan = false, .on_result = [](pg_result* result) {
                     if (std::string_view(PQcmdStatus(result)) == "COMMIT") return;

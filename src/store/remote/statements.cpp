@@ -14,7 +14,7 @@
 namespace pgsink::remote {
 namespace {
 
-// A cell of the `n`th row that is meant.
+// The index of a value of the `n`th picked row, or of the `n`th row if there are no picks.
 size_t place_of(const PgsinkRows& rows, size_t n, size_t column) {
   return (rows.picks != nullptr ? rows.picks[n] : n) * static_cast<size_t>(rows.width) + column;
 }

@@ -13,8 +13,8 @@
 namespace pgsink::remote {
 namespace {
 
-// LOCK fails for a table that is absent, or that the role may not use. Whoever asked is to say
-// that.
+// LOCK would fail for a table that is absent or that the role may not use, so this skips such a
+// table. The caller then reports the problem in its own words.
 constexpr std::string_view kLock =
     "BEGIN IF (SELECT relkind IN ('r', 'p') AND has_table_privilege(oid, '{2}') FROM pg_class"
     " WHERE oid = to_regclass({1})) THEN LOCK TABLE {0} IN {3} MODE; END IF; END";

@@ -7,10 +7,10 @@
 namespace pgsink {
 namespace {
 
-// Besides itself: its header, its address, its slots, and its share of the sort.
+// Each distinct text also needs a header, a pointer, hash slots and room in the sort.
 constexpr size_t kBytesOfAText = 48;
 
-// The first bytes, as a number that sorts alike.
+// Returns the first eight bytes as a number that sorts as they do.
 uint64_t head_of(std::string_view text) {
   uint64_t head = 0;
   text.copy(reinterpret_cast<char*>(&head), sizeof head);

@@ -18,11 +18,11 @@ class KeyColumn {
   size_t bytes() const;
   size_t longest() const { return longest_; }
 
-  // Once all rows are there: the distinct texts, and their order by bytes, which for ids is that of
-  // most collations.
+  // Call these after the last add(). Most collations sort ids as their bytes do, so the order by
+  // bytes usually leaves the collation's sort nothing to move.
   std::span<const Datum> texts() const { return texts_; }
   std::vector<uint32_t> order_by_bytes() const;
-  // Numbers the texts anew, in this order.
+  // Renumbers the texts in this order, so that sort() can compare their numbers.
   void rank_texts(std::span<const uint32_t> order);
 
   // Sorts row numbers as a B-tree would by default, and keeps the order of equal ones.

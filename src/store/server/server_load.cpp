@@ -10,7 +10,7 @@
 namespace pgsink {
 namespace {
 
-// With its key, it must fit a small index entry.
+// The instance name and the key must together fit into LARGEST_ENTRY of shim/tree.h.
 constexpr size_t kLongestInstance = 500;
 
 void reindex(const TargetTable& table, bool has_key_index) {

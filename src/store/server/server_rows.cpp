@@ -11,7 +11,7 @@
 namespace pgsink {
 namespace {
 
-// Appending leaves its last page part empty, which must be a small share.
+// Appending leaves its last page partly empty, so it pays only for rows that fill many pages.
 bool fill_many_pages(const Rows& rows, Picks picks) {
   constexpr size_t kManyPagesBytes = size_t{192} << 10;
   constexpr size_t kRowHeaderBytes = 28;

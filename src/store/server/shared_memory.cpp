@@ -8,7 +8,7 @@
 namespace pgsink {
 namespace {
 
-// The processes' entries follow it.
+// One ProcessEntry for each process follows this structure in the segment.
 SharedMemory::Contents* contents = nullptr;
 
 size_t process_limit() { return static_cast<size_t>(pgsink_host_process_limit()); }

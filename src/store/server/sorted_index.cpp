@@ -13,14 +13,15 @@ namespace {
 
 using Parts = std::span<const SourceIndex::Part>;
 
-// Besides its values: its place, its number, and its share of the sort.
+// Besides its values, each row needs its heap position, its number and room in the sort.
 constexpr size_t kBytesOfARow = 26;
-// Also keeps row numbers within 32 bits, and a step that cannot be cancelled within seconds.
+// This limit keeps row numbers within 32 bits. It also keeps the sort of one column, which cannot
+// be cancelled, to a few seconds.
 constexpr size_t kMostSortBytes = size_t{1} << 30;
 constexpr size_t kLongestEntry = 500;
 constexpr size_t kKeysAtOnce = 1024;
 
-// Whether values are equal only if their bytes are, and other than text, sort as signed integers.
+// Values of these types are equal only if their bytes are. All but text sort as signed integers.
 bool is_sortable(uint32_t oid) {
   constexpr Type kTypes[] = {Type::Text, Type::Bool, Type::Int2,      Type::Int4,
                              Type::Int8, Type::Date, Type::Timestamp, Type::TimestampTz};
@@ -31,7 +32,8 @@ class SortedIndex {
  public:
   SortedIndex(const Relation& relation, Parts parts) : relation_(relation), parts_(parts) {}
 
-  // Without `sql` it is the primary key, whose duplicates are for PostgreSQL to report.
+  // Without `sql`, this rebuilds the primary key. It then gives up on a duplicate, so that
+  // PostgreSQL's own build reports it.
   bool build(const char* sql) {
     bool built = false;
     relation_.as_role([&] {
@@ -95,7 +97,8 @@ class SortedIndex {
     return is_whole;
   }
 
-  // The last column goes first. Rows with the same key then stay in the table's order.
+  // Each column's sort is stable, so the last column is sorted first. Rows with the same key stay
+  // in the table's order, as a B-tree requires.
   void sort() {
     order_.resize(places_.size());
     std::iota(order_.begin(), order_.end(), 0);

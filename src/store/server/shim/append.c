@@ -13,12 +13,12 @@
 #include "store/server/shim/load.h"
 #include "store/server/shim/shortcuts.h"
 
-// Only an ordinary insert uses again what VACUUM has freed.
+// Space that VACUUM has freed is reused only by an ordinary insert.
 static bool has_room(Relation relation) {
   return relation != NULL && GetPageWithFreeSpace(relation, BLCKSZ / 2) != InvalidBlockNumber;
 }
 
-// REINDEX CONCURRENTLY gives it a second one for a while.
+// REINDEX CONCURRENTLY gives a TOAST table a second index for a while, and we fill only one.
 static bool has_one_index(Relation toast) {
   return toast == NULL || list_length(RelationGetIndexList(toast)) == 1;
 }
@@ -56,7 +56,8 @@ static void append_pages(RowPages* pages, EState* executor, const int* column_nu
   ItemPointer places = palloc(sizeof(ItemPointerData) * rows->count);
   const Entries chunks = pgsink_place_rows(pages, column_numbers, rows, places);
   pgsink_flush_rows(pages);
-  // Afterwards, as heap_multi_insert does: a scan that began meanwhile has missed the rows.
+  // As in heap_multi_insert, this follows the write, since a scan that began during it has missed
+  // the rows.
   CheckForSerializableConflictIn(relation, NULL, InvalidBlockNumber);
   pgsink_renumber(&pages->heap, places, rows->count);
   if (chunks.count > 0) {

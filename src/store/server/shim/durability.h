@@ -14,7 +14,7 @@ uint64_t pgsink_host_transaction_id(void);
 uint64_t pgsink_host_wal_written(void);
 bool pgsink_host_flush_wal(uint64_t up_to);
 
-// Whatever synchronous_commit says.
+// Makes the commit wait for the disk, whatever synchronous_commit says.
 void pgsink_host_commit_durably(void);
 
 // Called once, when the fate of the present (sub)transaction is known. It must not call the host.

@@ -23,7 +23,7 @@
 
 StaticAssertDecl(sizeof(PgsinkPlace) == sizeof(ItemPointerData), "a place is an item pointer");
 
-// Below this there is nothing to gain.
+// PostgreSQL's own build is as fast for a smaller table.
 enum { FEWEST_PAGES = 16 };
 
 typedef struct KeyScan {
@@ -48,8 +48,8 @@ static HeapTupleData tuple_at(const KeyScan* scan, Page page, BlockNumber block,
   return tuple;
 }
 
-// Leaves out the dead rows. Returns false if the page has a chain of updates that share an index
-// entry, since an index over such chains needs the special care of CREATE INDEX.
+// Copies the page, and marks the dead rows in the copy. Returns false if the page has a HOT chain,
+// since only CREATE INDEX knows how to index one.
 static bool copy_page(const KeyScan* scan, BlockNumber block, Page copy) {
   const Buffer buffer =
       ReadBufferExtended(scan->relation, MAIN_FORKNUM, block, RBM_NORMAL, scan->ring);

@@ -25,17 +25,17 @@ size_t pgsink_host_sort_bytes(void);
 bool pgsink_host_scan_keys(uint32_t relation, const int* column_numbers, const uint32_t* types,
                            int width, PgsinkKeyReceiver receiver, void* context, bool* is_whole);
 
-// Sorts `order`, which holds places in `texts`, by the column's collation. That takes one
-// comparison for each if they are in order already.
+// Sorts `order`, which holds indexes into `texts`, by the column's collation. If they are in order
+// already, that takes one comparison for each text.
 bool pgsink_host_sort_texts(uint32_t relation, int column_number, const uintptr_t* texts,
                             uint32_t* order, size_t count);
 
 // Starts an empty tree for the index that this CREATE INDEX defines, or if `sql` is null, for the
-// primary key. `tree` is null if that has more than its key columns. A tree is finished in the same
-// subtransaction, and any failure must abort that one.
+// primary key. `tree` is null if the index has INCLUDE columns. Finish the tree in the same
+// subtransaction, and abort that after any failure.
 bool pgsink_host_begin_index(uint32_t relation, const char* sql, void** tree);
-// The keys are distinct, in the index's order, and of at most 500 bytes. Each has as many of the
-// places, which ascend, as `counts` says.
+// The keys must be distinct, in the index's order, and of at most 500 bytes. Key n takes the next
+// `counts[n]` of the places, which must ascend within each key.
 bool pgsink_host_add_keys(void* tree, const PgsinkRows* keys, const uint32_t* counts,
                           const PgsinkPlace* places);
 bool pgsink_host_finish_index(void* tree);

@@ -45,7 +45,7 @@ static void write_to_file(const PageFile* file, bool replace) {
   }
 }
 
-// Locked, so that nobody else finds it empty.
+// The buffer comes back locked, so that nobody else finds the new page empty and uses it.
 static Buffer new_buffer(Relation relation) {
 #if PG_VERSION_NUM >= 160000
   return ExtendBufferedRel(BMR_REL(relation), MAIN_FORKNUM, NULL, EB_LOCK_FIRST);
@@ -74,7 +74,7 @@ static void append_page(PageFile* file, Page page) {
   file->blocks = lappend_oid(file->blocks, block);
 }
 
-// Left alone, it sleeps while this process writes and syncs the WAL a page at a time.
+// Otherwise the WAL writer sleeps while this process writes and syncs the WAL a page at a time.
 static void wake_wal_writer(void) {
   static XLogRecPtr woken_at = InvalidXLogRecPtr;
   if (XactLastRecEnd < woken_at + WAL_BETWEEN_WAKES) return;

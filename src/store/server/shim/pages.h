@@ -11,8 +11,7 @@
 typedef enum PageMode {
   // Into a new, empty file, past the shared buffers. It goes away unless the transaction commits.
   PAGES_REPLACE,
-  // To a heap that others may be extending too, so that a page learns its number when it is
-  // written.
+  // To a heap that others may be extending too. A page gets its block number when it is written.
   PAGES_APPEND,
 } PageMode;
 
@@ -29,10 +28,10 @@ typedef struct PageFile {
 void pgsink_open_pages(PageFile* file, Relation relation, PageMode mode);
 // Adds a page for the caller to initialise. Earlier pages may no longer be changed.
 Page pgsink_add_page(PageFile* file);
-// After this, `page` may replace the first one, once.
+// Writes the remaining pages. Unless `first_page` is null, it then overwrites block 0.
 void pgsink_close_pages(PageFile* file, Page first_page);
 
-// Makes places on appended pages real, once those are closed.
+// Gives places on appended pages their real block numbers. Call it after pgsink_close_pages().
 void pgsink_renumber(const PageFile* file, ItemPointer places, size_t count);
 
 static inline Page pgsink_last_page(const PageFile* file) {

@@ -50,7 +50,7 @@ void pgsink_prepare_process(void);
 
 void pgsink_describe_type(Oid oid, int32 typmod, PgsinkType* type);
 
-// Where the values of the n-th row that is meant begin.
+// The index of the first value of the n-th picked row, or of the n-th row if there are no picks.
 static inline size_t pgsink_first_cell(const PgsinkRows* rows, size_t n) {
   return (rows->picks != NULL ? rows->picks[n] : n) * rows->width;
 }

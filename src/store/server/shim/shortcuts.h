@@ -11,8 +11,8 @@ void pgsink_define_direct_pages(void);
 // Whether a load may insert rows first, and build the indexes afterwards.
 bool pgsink_may_postpone_indexes(Relation relation);
 
-// Whether a B-tree on columns of built-in types may be laid out by hand.
+// Whether pgsink may write the pages of a B-tree on columns of built-in types itself.
 bool pgsink_may_build_index(Relation relation);
 
-// Whether rows may be laid out on pages by hand. No row can then fail, but for an index.
+// Whether pgsink may lay rows out on pages itself. Only an index can then reject a row.
 bool pgsink_may_build_pages(Relation relation);

@@ -5,7 +5,7 @@
 
 #include "store/server/shim/tree.h"
 
-// As CREATE INDEX leaves it. It also makes room for the high key.
+// CREATE INDEX leaves as much of a leaf free. The high key is later put into this space.
 enum { SPARE_BYTES = BLCKSZ / 10 };
 
 struct SortedTree {
@@ -24,7 +24,7 @@ static void add_item(Page page, IndexTuple item, OffsetNumber place) {
   }
 }
 
-// Lower than any key.
+// Returns a pivot without a key, which is lower than any key.
 static IndexTupleData keyless(BlockNumber child) {
   IndexTupleData pivot = {.t_info = sizeof(IndexTupleData)};
   BTreeTupleSetNAtts(&pivot, 0, false);
@@ -32,7 +32,7 @@ static IndexTupleData keyless(BlockNumber child) {
   return pivot;
 }
 
-// `separator` closes the page before; it is null for the first of a level.
+// `separator` becomes the high key of the previous page. It is null for the first page of a level.
 static Page start_page(SortedTree* tree, IndexTuple separator) {
   const BlockNumber left = pgsink_last_block(&tree->file);
   if (separator != NULL) {
@@ -107,7 +107,7 @@ bool pgsink_add_entries(SortedTree* tree, const Entries* entries) {
   return true;
 }
 
-// Equal keys share an entry with a list of places, as in any B-tree whose types allow it.
+// Equal keys share a posting list where the index's types allow deduplication.
 void pgsink_add_equal_entries(SortedTree* tree, IndexTuple key, ItemPointer places, size_t count) {
   if (count == 1) {
     key->t_tid = *places;

@@ -7,7 +7,7 @@
 #include "nodes/execnodes.h"
 #include "utils/rel.h"
 
-// Well below what a B-tree takes, and less than the room that a new leaf keeps spare.
+// This is well below a B-tree's own limit, so that a high key always fits into a page's spare room.
 enum { LARGEST_ENTRY = BLCKSZ / 12 };
 
 // None of the values is NULL.
@@ -31,7 +31,7 @@ Entries pgsink_key_entries(Relation index, const int* column_numbers, const Pgsi
 IndexTuple pgsink_form_next_entry(Relation index, const Entries* entries, size_t n,
                                   IndexTuple previous);
 
-// By the index's own comparison, which must be ascending.
+// Both use the index's own comparison. No column of the index may be descending.
 bool pgsink_key_precedes(Relation index, const Datum* a, const Datum* b);
 bool pgsink_entries_ascend(Relation index, const Entries* entries);
 
@@ -39,7 +39,7 @@ bool pgsink_entries_ascend(Relation index, const Entries* entries);
 typedef struct SortedTree SortedTree;
 
 SortedTree* pgsink_open_tree(Relation index);
-// False, with nothing added, unless they ascend from those before.
+// Adds nothing and returns false unless the entries ascend and follow those that the tree has.
 bool pgsink_add_entries(SortedTree* tree, const Entries* entries);
 // Adds one key for each of these places, which ascend. The caller answers for the order of the
 // keys.

@@ -50,7 +50,7 @@ static ItemPointerData place_tuple(const RowPages* pages, PageFile* file, Datum*
   return header->t_ctid;
 }
 
-// Only an id from before the counter wrapped around can be taken.
+// An id can be in use already only if the OID counter has wrapped around.
 static Oid new_value_id(const RowPages* pages) {
   const Oid id = GetNewObjectId();
   if (id > pages->highest_value_id) return id;

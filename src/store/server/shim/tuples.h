@@ -14,7 +14,7 @@ typedef struct RowPages {
 } RowPages;
 
 void pgsink_open_rows(RowPages* pages, Relation relation, PageMode mode);
-// Fills in `places`, and returns what the TOAST index is owed. Allocates in the current context.
+// Fills in `places`, and returns the entries for the TOAST index. Allocates in the current context.
 Entries pgsink_place_rows(RowPages* pages, const int* column_numbers, const PgsinkRows* rows,
                           ItemPointer places);
 // Writes the last pages.
