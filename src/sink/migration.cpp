@@ -38,7 +38,7 @@ bool has_rival(const Server& server) {
   });
 }
 
-// Such a table must have its time column in its key.
+// A table that is partitioned by time must have its time column in its primary key.
 bool is_partitioned_by_time(const TablePlan& table, const Relation& relation) {
   std::vector<std::string> key = primary_key_of(table);
   key.push_back(table.time_column);
@@ -124,7 +124,7 @@ void Migration::compare(const TablePlan& table, const Relation& relation) {
     }
   }
   for (const Relation::Column& present : relation.columns) {
-    if (std::ranges::find(table.columns, present.name, &ColumnPlan::name) == table.columns.end()) {
+    if (!target_column_index(table, present.name)) {
       steps_.push_back({&table, Action::Unwanted,
                         fmt::format("column {} is not replicated, and is left alone", present.name),
                         present.name});

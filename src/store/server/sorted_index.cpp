@@ -1,6 +1,7 @@
 #include "store/server/sorted_index.h"
 
 #include <algorithm>
+#include <new>
 #include <numeric>
 
 #include "store/server/boundary.h"
@@ -12,14 +13,15 @@ namespace {
 
 using Parts = std::span<const SourceIndex::Part>;
 
-// Besides its values: its place, its number, and its share of the sort.
+// Besides its values, each row needs its heap position, its number and room in the sort.
 constexpr size_t kBytesOfARow = 26;
-// Also keeps row numbers within 32 bits, and a step that cannot be cancelled within seconds.
+// This limit keeps row numbers within 32 bits. It also keeps the sort of one column, which cannot
+// be cancelled, to a few seconds.
 constexpr size_t kMostSortBytes = size_t{1} << 30;
 constexpr size_t kLongestEntry = 500;
 constexpr size_t kKeysAtOnce = 1024;
 
-// Whether values are equal only if their bytes are, and other than text, sort as signed integers.
+// Values of these types are equal only if their bytes are. All but text sort as signed integers.
 bool is_sortable(uint32_t oid) {
   constexpr Type kTypes[] = {Type::Text, Type::Bool, Type::Int2,      Type::Int4,
                              Type::Int8, Type::Date, Type::Timestamp, Type::TimestampTz};
@@ -30,11 +32,12 @@ class SortedIndex {
  public:
   SortedIndex(const Relation& relation, Parts parts) : relation_(relation), parts_(parts) {}
 
-  // Without `sql` it is the primary key, whose duplicates are for PostgreSQL to report.
+  // Without `sql`, this rebuilds the primary key. It then gives up on a duplicate, so that
+  // PostgreSQL's own build reports it.
   bool build(const char* sql) {
     bool built = false;
     relation_.as_role([&] {
-      if (!relation_.plain || !find_columns() || !read_keys()) return;
+      if (!relation_.plain || !find_columns() || !reserve_memory() || !read_keys()) return;
       sort();
       const auto are_equal = [this](uint32_t a, uint32_t b) { return have_same_key(a, b); };
       if (sql == nullptr && std::ranges::adjacent_find(order_, are_equal) != order_.end()) return;
@@ -50,10 +53,20 @@ class SortedIndex {
       if (column == nullptr || !is_sortable(column->type.oid())) return false;
       numbers_.push_back(column->number);
       types_.push_back(column->type.oid());
-      columns_.emplace_back(column->type.form() == Type::Text, most_rows());
     }
-    places_.reserve(most_rows());
     return true;
+  }
+
+  // This asks for much address space however small the table is, which strict overcommit may deny.
+  bool reserve_memory() {
+    try {
+      for (const uint32_t type : types_)
+        columns_.emplace_back(type == type_oid(Type::Text), most_rows());
+      places_.reserve(most_rows());
+      return true;
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
   }
 
   size_t most_rows() const {
@@ -78,13 +91,14 @@ class SortedIndex {
                             bool* goes_on) { *goes_on = add_key(values, nulls, place); };
     Callback callback(add);
     bool is_whole = false;
-    callback.check(pgsink_host_scan_keys(relation_.oid, numbers_.data(),
+    callback.check(pgsink_host_scan_keys(relation_.oid, numbers_.data(), types_.data(),
                                          static_cast<int>(numbers_.size()),
                                          decltype(callback)::call, &callback, &is_whole));
     return is_whole;
   }
 
-  // The last column goes first. Rows with the same key then stay in the table's order.
+  // Each column's sort is stable, so the last column is sorted first. Rows with the same key stay
+  // in the table's order, as a B-tree requires.
   void sort() {
     order_.resize(places_.size());
     std::iota(order_.begin(), order_.end(), 0);

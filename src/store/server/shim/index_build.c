@@ -23,12 +23,13 @@
 
 StaticAssertDecl(sizeof(PgsinkPlace) == sizeof(ItemPointerData), "a place is an item pointer");
 
-// Below this there is nothing to gain.
+// PostgreSQL's own build is as fast for a smaller table.
 enum { FEWEST_PAGES = 16 };
 
 typedef struct KeyScan {
   Relation relation;
   const int* column_numbers;
+  const Oid* types;
   int width;
   PgsinkKeyReceiver receiver;
   void* context;
@@ -47,8 +48,8 @@ static HeapTupleData tuple_at(const KeyScan* scan, Page page, BlockNumber block,
   return tuple;
 }
 
-// Leaves out the dead rows. Returns false if the page has a chain of updates that share an index
-// entry, since an index over such chains needs the special care of CREATE INDEX.
+// Copies the page, and marks the dead rows in the copy. Returns false if the page has a HOT chain,
+// since only CREATE INDEX knows how to index one.
 static bool copy_page(const KeyScan* scan, BlockNumber block, Page copy) {
   const Buffer buffer =
       ReadBufferExtended(scan->relation, MAIN_FORKNUM, block, RBM_NORMAL, scan->ring);
@@ -93,8 +94,11 @@ static bool scan_pages(KeyScan* scan) {
     return false;
   }
   for (int part = 0; part < scan->width; ++part) {
-    const Oid collation =
-        TupleDescAttr(RelationGetDescr(relation), scan->column_numbers[part] - 1)->attcollation;
+    const FormData_pg_attribute* column =
+        TupleDescAttr(RelationGetDescr(relation), scan->column_numbers[part] - 1);
+    // A trigger on another table may have altered this one since the core described it.
+    if (column->atttypid != scan->types[part]) return false;
+    const Oid collation = column->attcollation;
     if (OidIsValid(collation) && !get_collation_isdeterministic(collation)) return false;
   }
   LockRelation(relation, ShareLock);
@@ -116,9 +120,9 @@ static bool scan_pages(KeyScan* scan) {
   return true;
 }
 
-bool pgsink_host_scan_keys(uint32_t relation, const int* column_numbers, int width,
-                           PgsinkKeyReceiver receiver, void* context, bool* is_whole) {
-  KeyScan scan = {NULL, column_numbers, width, receiver, context};
+bool pgsink_host_scan_keys(uint32_t relation, const int* column_numbers, const uint32_t* types,
+                           int width, PgsinkKeyReceiver receiver, void* context, bool* is_whole) {
+  KeyScan scan = {NULL, column_numbers, types, width, receiver, context};
   RETURN_CAUGHT(pgsink_use_scratch(); scan.relation = table_open(relation, AccessShareLock);
                 *is_whole = scan_pages(&scan); table_close(scan.relation, NoLock));
 }
