@@ -97,6 +97,8 @@ PassResult SqliteSource::pass(const Target& target, SourceState& state,
   } catch (const ArchiveConflict& conflict) {
     throw replaced_error(server_, conflict.message);
   }
+  // Until attempt() has returned, the pass may still be undone and need the same pages again.
+  if (background_ != nullptr) background_->pass_succeeded(has_gap_);
   fitter_.pass_succeeded();
   return result;
 }
@@ -126,7 +128,6 @@ PassResult SqliteSource::run(const Target& target, SourceState& state, const Pas
   position_ = image.position();
   has_read_all_writes_ = background_ != nullptr && image.has_writer() && !image.has_later_commit();
   has_gap_ = pass.leaves_gap();
-  if (background_ != nullptr) background_->pass_succeeded(has_gap_);
   return result;
 }
 
