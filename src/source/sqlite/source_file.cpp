@@ -33,13 +33,20 @@ void SourceFile::protect() {
   }
 }
 
-void SourceFile::close() {
+// A background comparison may keep the image after the pass, when no watchdog guards its locks.
+void SourceFile::release_locks() {
+  if (!watchdog_) return;
   watchdog_.reset();
+  snapshot_->image().locks()->release();
+}
+
+void SourceFile::close() {
+  release_locks();
   if (snapshot_ != nullptr) snapshot_->close();
 }
 
 void SourceFile::discard() {
-  watchdog_.reset();
+  release_locks();
   snapshot_.reset();
 }
 

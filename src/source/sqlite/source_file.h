@@ -31,6 +31,8 @@ class SourceFile {
   const SourceTrees& trees() const { return trees_; }
 
  private:
+  void release_locks();
+
   const Settings& settings_;
   std::unique_ptr<Snapshot> snapshot_;
   Protection protection_ = Protection::None;
