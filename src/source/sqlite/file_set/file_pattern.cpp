@@ -183,7 +183,7 @@ Settings settings_of_file(Settings settings, std::string instance, std::string p
   return settings;
 }
 
-Settings settings_of_instance(const Settings& settings, const std::string& instance) {
+InstancePaths paths_of_instance(const Settings& settings, const std::string& instance) {
   if (settings.is_file_set() == instance.empty()) {
     throw Error(sqlstate::kInvalidParameter,
                 fmt::format("server \"{}\" has {}", settings.server,
@@ -192,7 +192,6 @@ Settings settings_of_instance(const Settings& settings, const std::string& insta
                     ? "Name one of them with \"instance\". The view pgsink_files lists them."
                     : "Leave out \"instance\".");
   }
-  if (instance.empty()) return settings;
   const FilePattern pattern(settings);
   const std::map<std::string, std::string> files = pattern.find();
   const auto file = files.find(instance);
@@ -203,7 +202,12 @@ Settings settings_of_instance(const Settings& settings, const std::string& insta
         fmt::format("no file of server \"{}\" is instance \"{}\"", settings.server, instance),
         "The view pgsink_files lists the instances.");
   }
-  return settings_of_file(settings, instance, *path);
+  return {file->second, *path};
+}
+
+Settings settings_of_instance(const Settings& settings, const std::string& instance) {
+  if (!settings.is_file_set() && instance.empty()) return settings;
+  return settings_of_file(settings, instance, paths_of_instance(settings, instance).real);
 }
 
 }  // namespace pgsink

@@ -46,8 +46,14 @@ std::string database_of(const std::string& path);
 
 // The settings with which one of the files is a server's only source.
 Settings settings_of_file(Settings settings, std::string instance, std::string path);
-// The same for the instance that a user has named. Throws if no file is that instance. A server
-// with one source takes no name, and keeps its settings.
+
+struct InstancePaths {
+  std::string match;  // as FilePattern::find() gives it
+  std::string real;   // as FilePattern::resolve() gives it
+};
+// Finds the file of the instance that a user has named. Throws if there is none.
+InstancePaths paths_of_instance(const Settings& settings, const std::string& instance);
+// The settings of that file. A server with one source takes no name, and keeps its settings.
 Settings settings_of_instance(const Settings& settings, const std::string& instance);
 
 }  // namespace pgsink

@@ -70,8 +70,8 @@ void FileSetSource::look_at_all(const Target& target, const PassRequest& request
     }
   }
   if (request.instance) {
-    const Settings file = settings_of_instance(server_.settings, *request.instance);
-    return queue_->add_to_backlog(queue_->file(file.instance, pattern_.find().at(file.instance)));
+    const InstancePaths paths = paths_of_instance(server_.settings, *request.instance);
+    return queue_->add_to_backlog(queue_->file(*request.instance, paths.match));
   }
   looked_at = current_instant();
   queue_->look_for_changes(pattern_, request.depth == Depth::Sweep, were_watched);
