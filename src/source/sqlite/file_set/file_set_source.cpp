@@ -31,15 +31,12 @@ PassResult FileSetSource::pass(const Target& target, SourceState& state,
     if (is_call) throw no_match_error(server_);
     result.waiting_for = status_line(no_match_error(server_));
   }
-  if (is_call && request.tables && !visitor_.tables().empty()) {
-    Plan all;
-    for (const auto& [name, table] : visitor_.tables()) all.tables.push_back(table);
-    select_tables(all, request.tables);  // throws for a typo
-  }
+  // This throws for a name that no visited file has.
+  if (request.tables) tables_of_pass(request);
   if (request.dry_run) return result;
 
-  for (const auto& [name, table] : visitor_.tables()) {
-    record_->add_table(target, name);
+  for (const TablePlan& table : visitor_.merged_plan().tables) {
+    record_->add_table(target, table.name);
     record_->has_retention |= table.retain.has_value();
   }
   // A call has held its tables locked, so whatever has changed them is its own work.
@@ -75,7 +72,7 @@ void FileSetSource::look_at_all(const Target& target, const PassRequest& request
   }
   looked_at = current_instant();
   queue_->look_for_changes(pattern_, request.depth == Depth::Sweep, were_watched);
-  // These need the tables' plans, for which one file of each schema must be opened.
+  // Named tables and retention need the plans, for which one file of each schema must be opened.
   if (!request.tables && (!record_ || !record_->has_retention)) return;
   std::set<int64_t> schemas;
   for (auto& [instance, file] : queue_->files()) {
@@ -95,14 +92,8 @@ bool FileSetSource::has_database() {
 }
 
 TablePlans FileSetSource::tables_of_pass(const PassRequest& request) {
-  TablePlans tables;
-  for (const auto& [name, table] : visitor_.tables()) {
-    const auto is_named = [&plan = table](const std::string& wanted) {
-      return is_called(plan, wanted);
-    };
-    if (!request.tables || std::ranges::any_of(*request.tables, is_named)) tables.push_back(&table);
-  }
-  return tables;
+  const Plan& plan = visitor_.merged_plan();
+  return plan.tables.empty() ? TablePlans() : select_tables(plan, request.tables);
 }
 
 }  // namespace pgsink

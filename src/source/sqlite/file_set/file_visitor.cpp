@@ -23,7 +23,7 @@ Server server_of_file(Server server, const std::string& instance, const std::str
   return server;
 }
 
-// A file that cannot be read may be one.
+// A file that cannot be read counts as a database, so that its error is reported.
 bool may_be_database(const std::string& path) {
   constexpr char kMagic[] = "SQLite format 3";
   std::error_code failed;
@@ -136,9 +136,14 @@ FileVisitor::Opened& FileVisitor::open(const std::string& instance, const std::s
 int64_t FileVisitor::note_plan(const SourceFile& file) {
   const auto schema = static_cast<int64_t>(file.trees().definitions());
   if (!schemas_.insert(schema).second) return schema;
+  std::vector<TablePlan>& merged = merged_plan_.tables;
   for (const TablePlan& table : file.plan().tables) {
-    const auto [known, is_new] = tables_.try_emplace(table.name, table);
-    if (table.columns.size() > known->second.columns.size()) known->second = table;
+    const auto known = std::ranges::lower_bound(merged, table.name, {}, &TablePlan::name);
+    if (known == merged.end() || known->name != table.name) {
+      merged.insert(known, table);
+    } else if (table.columns.size() > known->columns.size()) {
+      *known = table;
+    }
   }
   return schema;
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <list>
-#include <map>
 #include <set>
 
 #include "source/sqlite/file_set/file_queue.h"
@@ -29,8 +28,8 @@ class FileVisitor {
   Visit visit(const Target& target, const FileState& file, const PassRequest& request);
   void forget_target() { recent_.clear(); }
 
-  // One plan for each table of the files that it has visited, and the schemas of those.
-  const std::map<std::string, TablePlan>& tables() const { return tables_; }
+  // Has each table of the visited files. Where files differ, the one with more columns counts.
+  const Plan& merged_plan() const { return merged_plan_; }
   bool has_seen(int64_t schema) const { return schemas_.contains(schema); }
 
  private:
@@ -48,7 +47,7 @@ class FileVisitor {
   const Server& server_;
   const FilePattern& pattern_;
   std::list<Opened> recent_;  // the latest first; they hold memory, but no descriptor
-  std::map<std::string, TablePlan> tables_;
+  Plan merged_plan_;
   std::set<int64_t> schemas_;
 };
 
