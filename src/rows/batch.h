@@ -36,7 +36,7 @@ struct RowFacts {
   void note(Outcome new_outcome, std::string_view what, Arena& arena) {
     if (new_outcome <= outcome) return;
     outcome = new_outcome;
-    problem = varlena_payload(varlena_datum(what, arena));
+    problem = copy_to_arena(what, arena);
   }
 
   void refuse_collision(Arena& arena) {

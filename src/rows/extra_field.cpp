@@ -1,6 +1,6 @@
 #include "rows/extra_field.h"
 
-#include "rows/row_data.h"
+#include "values/text.h"
 
 namespace pgsink {
 namespace {
@@ -10,8 +10,7 @@ std::string text_of(const RawValue& value, Type form, TimeFormat format) {
     const std::optional<Instant> instant = instant_of(value, format);
     return instant ? format_rfc3339(*instant) : "";
   }
-  const bool is_number = value.storage == Storage::Integer || value.storage == Storage::Real;
-  return is_number ? plain_text(value, false) : std::string(value.bytes);
+  return value.is_number() ? number_text(value) : std::string(value.bytes);
 }
 
 }  // namespace

@@ -17,10 +17,6 @@ using Origin = ColumnPlan::Origin;
 
 constexpr size_t kLongestUnparsedJson = 100'000;
 
-std::string_view keep(std::string_view text, Batch& batch) {
-  return varlena_payload(varlena_datum(text, batch.rows.arena));
-}
-
 }  // namespace
 
 RowBuilder::RowBuilder(const RowShape& shape) : shape_(shape), plan_(*shape.plan) {
@@ -152,8 +148,8 @@ bool RowBuilder::parse_json(Batch& batch) const {
 
 void RowBuilder::describe(std::span<const RawValue> values, RowFacts& facts, Batch& batch) const {
   const RowData data = row_data(plan_, values, shape_.ascii_quarantine);
-  facts.row_data = keep(data.object, batch);
-  facts.hex_columns = keep(data.hex_columns, batch);
+  facts.row_data = copy_to_arena(data.object, batch.rows.arena);
+  facts.hex_columns = copy_to_arena(data.hex_columns, batch.rows.arena);
 }
 
 }  // namespace pgsink

@@ -24,8 +24,7 @@ bool needs_hex(const RawValue& value, bool ascii_only) {
 
 std::string plain_text(const RawValue& value, bool ascii_only) {
   if (value.storage == Storage::Null) return "null";
-  if (value.storage == Storage::Integer) return std::to_string(value.integer);
-  if (value.storage == Storage::Real) return real_text(value.real);
+  if (value.is_number()) return number_text(value);
   return needs_hex(value, ascii_only) ? hex_text(value.bytes) : std::string(value.bytes);
 }
 

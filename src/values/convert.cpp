@@ -29,14 +29,6 @@ Converted repaired(Converted value, const char* problem) {
   return {value.datum, value.is_null, Outcome::Repaired, problem};
 }
 
-bool is_number(const RawValue& value) {
-  return value.storage == Storage::Integer || value.storage == Storage::Real;
-}
-
-std::string number_text(const RawValue& value) {
-  return value.storage == Storage::Integer ? std::to_string(value.integer) : real_text(value.real);
-}
-
 std::optional<int64_t> exact_integer(double real) {
   if (real < -0x1p63 || real >= 0x1p63 || real != std::trunc(real)) return std::nullopt;
   return static_cast<int64_t>(real);
@@ -100,7 +92,7 @@ Converted to_numeric(const RawValue& value, Arena& arena) {
   std::optional<Datum> numeric;
   if (value.storage == Storage::Text) {
     numeric = numeric_datum(ascii::trim(value.bytes), arena);
-  } else if (is_number(value)) {
+  } else if (value.is_number()) {
     std::string text = number_text(value);
     if (text.ends_with(".0")) text.resize(text.size() - 2);
     numeric = numeric_datum(text, arena);
@@ -109,12 +101,12 @@ Converted to_numeric(const RawValue& value, Arena& arena) {
 }
 
 Converted to_bytea(const RawValue& value, Arena& arena) {
-  if (is_number(value)) return clean(varlena_datum(number_text(value), arena));
+  if (value.is_number()) return clean(varlena_datum(number_text(value), arena));
   return clean(varlena_datum(value.bytes, arena));
 }
 
 Converted to_text(const RawValue& value, Arena& arena) {
-  if (is_number(value) || is_clean_text(value.bytes)) return to_bytea(value, arena);
+  if (value.is_number() || is_clean_text(value.bytes)) return to_bytea(value, arena);
   if (value.storage == Storage::Blob && !is_utf8(value.bytes)) {
     return clean(varlena_datum(hex_text(value.bytes), arena));
   }
@@ -207,7 +199,7 @@ Converted text_to_json(std::string_view text, Type type, Arena& arena) {
 
 // As in SQLite, a BLOB that could be either binary JSONB or text is the former.
 Converted to_json(const RawValue& value, Type type, Arena& arena) {
-  if (is_number(value)) return text_to_json(number_text(value), type, arena);
+  if (value.is_number()) return text_to_json(number_text(value), type, arena);
   if (value.storage == Storage::Blob) {
     if (const auto text = sqlite_jsonb_text(value.bytes)) {
       return convert(RawValue::of_text(*text), type, arena);
@@ -260,7 +252,7 @@ Converted convert_any(const RawValue& value, Type type, Arena& arena, TimeFormat
 
 std::string describe(const RawValue& value) {
   if (value.storage == Storage::Null) return "NULL";
-  if (is_number(value)) return number_text(value);
+  if (value.is_number()) return number_text(value);
   const bool is_blob = value.storage == Storage::Blob;
   size_t shown = std::min<size_t>(value.bytes.size(), is_blob ? 20 : 60);
   const auto splits_character = [&value](size_t at) { return (value.bytes[at] & 0xC0) == 0x80; };

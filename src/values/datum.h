@@ -45,4 +45,8 @@ inline std::string_view varlena_payload(Datum datum) {
   return {varlena + kVarlenaHeader, (header >> 2) - kVarlenaHeader};
 }
 
+inline std::string_view copy_to_arena(std::string_view bytes, Arena& arena) {
+  return varlena_payload(varlena_datum(bytes, arena));
+}
+
 }  // namespace pgsink

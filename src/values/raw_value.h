@@ -14,6 +14,8 @@ struct RawValue {
   double real = 0;
   std::string_view bytes;  // Text (meant to be UTF-8, unchecked) or Blob
 
+  bool is_number() const { return storage == Storage::Integer || storage == Storage::Real; }
+
   static RawValue of_integer(int64_t value) { return {Storage::Integer, value}; }
   static RawValue of_real(double value) { return {Storage::Real, 0, value}; }
   static RawValue of_text(std::string_view text) { return {Storage::Text, 0, 0, text}; }

@@ -67,6 +67,11 @@ std::string real_text(double value) {
   return text;
 }
 
+std::string number_text(const RawValue& number) {
+  return number.storage == Storage::Integer ? std::to_string(number.integer)
+                                            : real_text(number.real);
+}
+
 void append_json_character(std::string& json, char c) {
   if (c == '"' || c == '\\') json += '\\';
   if (static_cast<uint8_t>(c) < ' ') {

@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "values/raw_value.h"
+
 namespace pgsink {
 
 inline constexpr std::string_view kReplacement = "\uFFFD";
@@ -20,6 +22,8 @@ std::string hex_text(std::string_view bytes);
 
 // The fewest digits that read back as the same double: "0.1", "2.0", "1e+20", "-Infinity".
 std::string real_text(double value);
+// The digits of an integer or a real.
+std::string number_text(const RawValue& number);
 
 // One byte of a JSON string, escaped if it must be.
 void append_json_character(std::string& json, char c);

@@ -156,8 +156,7 @@ std::string format_micros(Instant instant, char separator) {
 // Inlined whole, the reader's state stays in registers.
 [[gnu::flatten]] bool read_time(const RawValue& value, WrittenTime& time, TimeFormat format) {
   if (value.storage == Storage::Null) return false;
-  const bool is_number = value.storage == Storage::Integer || value.storage == Storage::Real;
-  if (!is_number && TimeReader(value.bytes).read(time)) return true;
+  if (!value.is_number() && TimeReader(value.bytes).read(time)) return true;
   const auto other = read_other(value, format);
   time = other.value_or(WrittenTime());
   return other.has_value();
@@ -177,6 +176,10 @@ std::string format_rfc3339(Instant instant) {
   text.erase(text.find_last_not_of('0') + 1);
   if (text.ends_with('.')) text.pop_back();
   return text + 'Z';
+}
+
+std::string format_date(Instant instant) {
+  return format_micros(instant, ' ').substr(0, sizeof "2000-01-01" - 1);
 }
 
 std::string format_milliseconds(Instant instant) {

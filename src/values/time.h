@@ -38,6 +38,8 @@ Instant current_instant();
 // "2026-08-07T03:00:00.25Z", without trailing zeros.
 std::string format_rfc3339(Instant instant);
 
+// "2026-08-07" in UTC.
+std::string format_date(Instant instant);
 // "2026-08-07 03:00:00.250" in UTC, cut to milliseconds.
 std::string format_milliseconds(Instant instant);
 

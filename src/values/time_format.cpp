@@ -85,7 +85,7 @@ std::optional<TimeCount> time_count(TimeUnit unit) {
 }
 
 std::optional<RawValue> number_in(const RawValue& value) {
-  if (value.storage == Storage::Integer || value.storage == Storage::Real) return value;
+  if (value.is_number()) return value;
   const std::string_view text = ascii::trim(value.bytes);
   const auto decimal = Decimal::parse(text);
   if (!decimal) return std::nullopt;

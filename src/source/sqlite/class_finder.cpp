@@ -37,8 +37,7 @@ std::vector<std::string> keys_moved_since(Snapshot& snapshot, const TablePlan& p
   rows.bind(1, last_rowid).bind(2, since);
   if (plan.cursor_is_time) {
     const Instant earlier = std::max<Instant>(since, 0) - 2 * kMicrosPerDay;
-    rows.bind(3,
-              RawValue::of_text(format_milliseconds(earlier).substr(0, sizeof "2000-01-01" - 1)));
+    rows.bind(3, RawValue::of_text(format_date(earlier)));
   }
   return all_keys(rows, plan);
 }

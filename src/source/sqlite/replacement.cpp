@@ -35,9 +35,7 @@ std::vector<TableDescent> trace_descents(Snapshot& snapshot, const Server& serve
 NeedsReload replaced_error(const Server& server, const std::string& evidence) {
   const Settings& settings = server.settings;
   const std::string name = quote_literal(server.name());
-  const std::string today =
-      format_milliseconds(current_instant()).substr(0, sizeof "2000-01-01" - 1);
-  const std::string archive = settings.instance + "-until-" + today;
+  const std::string archive = settings.instance + "-until-" + format_date(current_instant());
   const auto reload = [&](const std::string& flag, const std::string& argument) {
     const bool is_one_of_many = !settings.databases.empty();
     return server.to_run(

@@ -91,7 +91,7 @@ class alignas(kCacheLine) RowReader {
 
   void add(std::span<const RawValue> values, const RowFacts& known, bool collides, Batch& batch) {
     RowFacts& facts = batch.facts.emplace_back(known);
-    facts.key = varlena_payload(varlena_datum(known.key, batch.rows.arena));
+    facts.key = copy_to_arena(known.key, batch.rows.arena);
     builder_.add(values, facts, batch);
     if (facts.odd_key) {
       summary.met_odd_key = true;

@@ -210,7 +210,7 @@ void TableCopier::remove_extra_rows(Applier::Round round) {
     for (size_t part = 0; part < parts; ++part) {
       extras.set(row, part, table_.type(plan_.key[part]).copy(stored.values[part], extras.arena));
     }
-    source_keys.push_back(varlena_payload(varlena_datum(key, extras.arena)));
+    source_keys.push_back(copy_to_arena(key, extras.arena));
   });
   context_.snapshot.require_intact();
 
