@@ -112,15 +112,4 @@ struct Config {
 // The `config` option. Every mistake, bad syntax included, becomes a finding.
 Config parse_config(std::string_view text, Kind kind);
 
-// The item spelled `name`, or else the first that differs only in ASCII case.
-template <typename Item>
-const Item* find_by_name(const std::vector<Item>& items, std::string_view name) {
-  const Item* similar = nullptr;
-  for (const Item& item : items) {
-    if (item.name == name) return &item;
-    if (similar == nullptr && same_name(item.name, name)) similar = &item;
-  }
-  return similar;
-}
-
 }  // namespace pgsink

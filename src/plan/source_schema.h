@@ -58,6 +58,18 @@ struct SourceSchema {
   const SourceTable* find(std::string_view table) const;
 };
 
+// Ignores ASCII case, as SQLite does.
 bool same_name(std::string_view a, std::string_view b);
+
+// The item spelled `name`, or else the first that differs only in ASCII case.
+template <typename Item>
+const Item* find_by_name(const std::vector<Item>& items, std::string_view name) {
+  const Item* similar = nullptr;
+  for (const Item& item : items) {
+    if (item.name == name) return &item;
+    if (similar == nullptr && same_name(item.name, name)) similar = &item;
+  }
+  return similar;
+}
 
 }  // namespace pgsink
