@@ -44,7 +44,7 @@ OptionMap wanted_options(std::string_view yaml, bool may_read_files) {
   file.config.require_valid();
 
   std::erase_if(file.document.children, [](const YamlNode& section) {
-    return !same_name(trim(section.key), "defaults") && !same_name(trim(section.key), "tables");
+    return !section.has_key("defaults") && !section.has_key("tables");
   });
   if (!file.document.children.empty()) wanted["config"] = write_yaml(file.document);
   return wanted;
@@ -80,9 +80,8 @@ std::vector<std::string> undone_rules(const YamlNode& present, const YamlNode& w
   if (present.form == YamlNode::Form::Scalar && present.text != wanted.text) undone.push_back(path);
   for (const YamlNode& rule : present.children) {
     if (present.form == YamlNode::Form::Map) {
-      const auto same = std::ranges::find_if(wanted.children, [&](const YamlNode& other) {
-        return same_name(trim(other.key), trim(rule.key));
-      });
+      const auto same = std::ranges::find_if(
+          wanted.children, [&](const YamlNode& other) { return other.has_key(trim(rule.key)); });
       std::ranges::move(undone_rules(rule, same == wanted.children.end() ? kAbsent : *same,
                                      path.empty() ? rule.key : path + "." + rule.key),
                         std::back_inserter(undone));
@@ -94,8 +93,7 @@ std::vector<std::string> undone_rules(const YamlNode& present, const YamlNode& w
   }
   // More exclusions or filters only narrow. A longer list of any other kind lets more through.
   const bool may_grow = present.form != YamlNode::Form::List ||
-                        same_name(trim(present.key), "exclude_columns") ||
-                        same_name(trim(present.key), "filters");
+                        present.has_key("exclude_columns") || present.has_key("filters");
   if (undone.empty() && !may_grow && wanted.children.size() > present.children.size()) {
     undone.push_back(path);
   }

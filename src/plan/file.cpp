@@ -139,7 +139,7 @@ ConfigFile read_config_file(std::string_view yaml) {
   if (kind == Kind::Apiary) check_table_names(file.config);
   if (YamlNode* target = file.document.find("target")) {
     std::erase_if(target->children, [](const YamlNode& child) {
-      return !same_name(trim(child.key), "schema") && !same_name(trim(child.key), "distribute");
+      return !child.has_key("schema") && !child.has_key("distribute");
     });
   }
   return file;

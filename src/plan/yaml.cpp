@@ -72,9 +72,11 @@ YamlNode::Typed YamlNode::typed() const {
   return yaml_number(text);
 }
 
+bool YamlNode::has_key(std::string_view name) const { return same_name(trim(key), name); }
+
 YamlNode* YamlNode::find(std::string_view name) {
-  const auto found = std::ranges::find_if(
-      children, [&](const YamlNode& child) { return same_name(trim(child.key), name); });
+  const auto found =
+      std::ranges::find_if(children, [&](const YamlNode& child) { return child.has_key(name); });
   return found == children.end() ? nullptr : &*found;
 }
 

@@ -23,7 +23,9 @@ struct YamlNode {
   // What a bare scalar stands for; monostate for text.
   Typed typed() const;
 
-  // Ignores ASCII case. Null if there is none.
+  // Ignores ASCII case and surrounding blanks.
+  bool has_key(std::string_view name) const;
+  // The first child that has this key. Null if there is none.
   YamlNode* find(std::string_view name);
 };
 

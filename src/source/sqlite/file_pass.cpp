@@ -90,6 +90,10 @@ PassResult FilePass::run(bool only_changed, std::string& position) {
   return std::move(result_);
 }
 
+bool FilePass::has_all_marks(const std::string& table) const {
+  return marks_are_complete_ || !with_gap_.contains(table);
+}
+
 TablePass* FilePass::find_pass(const std::string& name) {
   const auto found = by_name_.find(name);
   return found == by_name_.end() ? nullptr : found->second;
@@ -140,7 +144,7 @@ void FilePass::open_tables(const TablePlans& tables, bool plan_is_old) {
 void FilePass::expect_changes() {
   if (!store().session().is_remote) return;
   for (TablePass& pass : passes_) {
-    pass.expect_changes(marks_, marks_are_complete_ || !with_gap_.contains(pass.plan().name));
+    pass.expect_changes(marks_, has_all_marks(pass.plan().name));
   }
   store().await_sent();
 }
@@ -250,7 +254,7 @@ void FilePass::run_tables() {
     }
     const std::string& name = pass->plan().name;
     const auto by_class = by_class_.find(name);
-    pass->run({&marks_, marks_are_complete_ || !with_gap_.contains(name),
+    pass->run({&marks_, has_all_marks(name),
                by_class != by_class_.end() ? by_class->second.get() : nullptr},
               request_.piece
                   ? Finder::Deadline(now + std::max(*request_.piece, kShortestPartOfTable))
@@ -268,7 +272,7 @@ void FilePass::store_state(const TablePlans& selected, std::string& position) {
   };
   for (const TablePlan* table : selected) {
     if (find_pass(table->name) == nullptr) {
-      reach(table->name, marks_are_complete_ || !with_gap_.contains(table->name));
+      reach(table->name, has_all_marks(table->name));
     }
   }
   for (TablePass* pass : finished_) {

@@ -40,6 +40,7 @@ class FilePass {
   TablePlans tables_with_work(TablePlans tables, const std::set<std::string>& to_retry);
   void run_tables();
   void store_state(const TablePlans& selected, std::string& position);
+  bool has_all_marks(const std::string& table) const;
   TablePass* find_pass(const std::string& name);
 
   const Target& target_;
@@ -61,7 +62,7 @@ class FilePass {
 
   std::map<TreeId, Marks> marks_;
   std::set<std::string> with_gap_;
-  bool marks_are_complete_ = true;  // of those tables
+  bool marks_are_complete_ = true;  // of the tables with a gap
   std::map<std::string, std::unique_ptr<ClassFinder>> by_class_;
   std::set<std::string> in_doubt_;  // tables that may have been replaced
   PassResult result_;

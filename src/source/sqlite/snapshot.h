@@ -9,6 +9,8 @@
 #include "source/sqlite/file/paths.h"
 #include "source/sqlite/statement_cache.h"
 
+struct sqlite3;
+
 namespace pgsink {
 
 struct SourceSchema;

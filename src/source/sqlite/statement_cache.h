@@ -3,8 +3,8 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 
-struct sqlite3;
 struct sqlite3_stmt;
 
 namespace pgsink {

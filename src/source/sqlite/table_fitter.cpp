@@ -38,6 +38,11 @@ std::optional<Type> own_type(std::string_view name) {
   return std::nullopt;
 }
 
+// `present` is the target's column, or null if it has none yet.
+bool holds_times(Type planned, const Relation::Column* present) {
+  return is_time(planned) || (present != nullptr && is_time(base_type(present->type)));
+}
+
 // Empty for a domain, a length or a precision.
 std::string plain_name(const ColumnType& type) {
   const bool is_plain = type.oid() == type_oid(base_type(type)) && type.description().typmod < 0;
@@ -150,8 +155,7 @@ std::optional<TimeFormat> TableFitter::stored_format(const ColumnPlan& column) c
 bool TableFitter::needs_values(const ColumnPlan& column) const {
   const Type type = type_so_far(column);
   const Relation::Column* found = present(column);
-  const bool holds_times = is_time(type) || (found != nullptr && is_time(base_type(found->type)));
-  if (holds_times && column.time_format.basis != Basis::Stated) {
+  if (holds_times(type, found) && column.time_format.basis != Basis::Stated) {
     if (reads_all_ || !stored_format(column)) return true;
   }
   return (reads_all_ || found == nullptr) && !column.type_is_given && is_ours(column) &&
@@ -204,8 +208,7 @@ void TableFitter::fit_column(size_t index) {
     if (wanted != base_type(planned_type(column))) column.type = found->type.name();
     column.may_become.clear();
   }
-  const bool holds_times = is_time(wanted) || (found != nullptr && is_time(base_type(found->type)));
-  if (holds_times && format.basis > Basis::Stated) settle_time_format(index, format);
+  if (holds_times(wanted, found) && format.basis > Basis::Stated) settle_time_format(index, format);
 }
 
 TimeFormat TableFitter::time_format(const ColumnPlan& column) const {

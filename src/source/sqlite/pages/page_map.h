@@ -2,7 +2,6 @@
 
 #include <map>
 #include <optional>
-#include <set>
 
 #include "source/sqlite/file/file_position.h"
 #include "source/sqlite/pages/stored_tree.h"
