@@ -18,7 +18,7 @@ struct ConfigFile {
   Named target_dsn;
   std::string instance;
   Named wake;      // a path
-  Options tuning;  // kind, schema, interval, overlap and batch_size, as server options
+  Options tuning;  // the rest of source, target and sync, as server options
 };
 
 // Throws on bad syntax. Other mistakes are in `config.findings`.

@@ -9,7 +9,7 @@
 
 namespace pgsink {
 
-// With the line that a processor fetches along with it.
+// Two cache lines, since a processor fetches them in pairs.
 inline constexpr size_t kCacheLine = 128;
 
 enum class Presence : uint8_t { Selected, FilteredOut, Gone };

@@ -8,7 +8,8 @@
 #include "values/raw_value.h"
 #include "values/type.h"
 
-// A source row's key, as a string of bytes that tells every two SQLite keys apart. Stored.
+// A source row's key, as a string of bytes that tells every two SQLite keys apart. Targets store
+// it, so its format must not change.
 //
 // A part is *plain* when conversion keeps it as it is: an integer for an integer column, clean text
 // for text, a BLOB for bytea. Two plain keys never collide, and a plain key can be found again from

@@ -8,7 +8,7 @@
 namespace pgsink {
 namespace {
 
-// How far the reader may get ahead, so that a chore or a sync of the WAL seldom stops it.
+// How far the reader may get ahead, so that deferred work or a sync of the WAL seldom stops it.
 constexpr size_t kLongestLeadBytes = size_t{16} << 20;
 constexpr size_t kLeadToCompressBytes = size_t{2} << 20;
 

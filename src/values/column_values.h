@@ -18,7 +18,8 @@ std::optional<Type> type_needed_by(const RawValue& value, Type type, TimeFormat 
 Type type_for_both(Type present, Type declared);
 
 // The types to which values may still turn a column. Numbers turn into text only if the
-// declaration `is_vague`. A column that `has_words` among numbers has shown them to be strays.
+// declaration `is_vague`. A column that `has_words` among numbers keeps a numeric type, and its
+// words are refused.
 std::vector<Type> wider_types(Type type, bool is_vague, bool has_words);
 
 // What some or all of a column's values have shown.

@@ -59,7 +59,7 @@ struct TableDefinition {
   int64_t rows = 0;
 };
 
-// Without that of the primary key.
+// Leaves out the primary key's index.
 std::vector<IndexDefinition> read_indexes(Snapshot& snapshot, const std::string& table);
 
 TableDefinition read_definition(Snapshot& snapshot, const SourceTable& table);

@@ -14,7 +14,7 @@ class FileWatch {
   explicit FileWatch(std::string path) : path_(std::move(path)) {}
 
   struct News {
-    // A write shows a moment, or an fsync, before its commit does.
+    // A write is reported before its commit becomes visible, which may take an fsync.
     bool was_written = false;
     bool may_have_commit = false;
   };

@@ -28,9 +28,11 @@ struct Selection {
   // would seem to collide with itself.
   std::unordered_set<uint64_t>* odd_keys_read = nullptr;
   bool describes_all = false;
-  // To the consumer's thread. A row whose JSON then needs repair is applied twice.
+  // JSON may be left for the consumer's thread to parse. A row that then needs repair is applied
+  // twice.
   bool may_leave_json = false;
-  // If not, the reader stays close, since what it has read when it ends must still be written.
+  // The reader keeps only a short lead on a slow consumer, since every row that it has read by the
+  // deadline must still be written.
   bool consumer_is_fast = true;
 };
 

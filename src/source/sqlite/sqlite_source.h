@@ -34,7 +34,7 @@ class SqliteSource : public SingleSource {
   const FilePosition& position() const { return position_; }
   // Whether no later commit can show without another write to the file.
   bool has_read_all_writes() const { return has_read_all_writes_; }
-  // Whether that pass has left a gap in the WAL to be closed.
+  // Whether the last pass has left a gap in the WAL to be closed.
   bool has_gap() const { return has_gap_; }
   // When work that it has put off is due, though the file may not have changed.
   std::optional<Clock::time_point> next_work() const;

@@ -74,7 +74,8 @@ class TableCopier {
   std::unordered_set<uint64_t> odd_keys_read_;
 };
 
-// The source's key for the second half of what each_key() passes, where keys are plain.
+// Rebuilds the source's key from the second half of a row that each_key() passes. The key must be
+// plain (see rows/key.h).
 std::string plain_key(const TargetTable& table, std::span<const Datum> values);
 
 }  // namespace pgsink

@@ -66,7 +66,7 @@ class FileImage {
   // The pages that the WAL has, which are the likeliest to have changed.
   const std::vector<PageNumber>& logged_pages() const { return frames_.pages; }
 
-  // Null if it takes none.
+  // Null if the image takes no locks.
   SourceLocks* locks() const { return locks_.get(); }
 
  private:
@@ -101,7 +101,7 @@ class FileImage {
   bool is_wal_ = false;
   bool has_index_ = false;
 
-  // A change that comes after the last read does no harm.
+  // A change after the last read does no harm, so only new reads call for another check.
   mutable std::atomic<uint64_t> reads_ = 1;
   mutable std::atomic<uint64_t> proven_reads_ = 0;
 };

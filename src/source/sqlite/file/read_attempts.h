@@ -6,8 +6,8 @@
 
 namespace pgsink {
 
-// Chooses the protection for a read that may have to start again. It takes the lock that the owner
-// can meet only once the read has kept losing for seconds.
+// Chooses the protection for a read that may have to start again. Only after seconds of failed
+// attempts does it take the lock that can block the owner.
 class ReadAttempts {
  public:
   using Clock = std::chrono::steady_clock;

@@ -39,7 +39,7 @@ class ReadOnlyFile {
   // Starts to bring these bytes into the kernel's cache.
   void prefetch(int64_t offset, int64_t bytes) const;
 
-  // These only ask, so nobody can meet them.
+  // These only test for another process's lock. They take none, so they block nobody.
   bool has_lock(LockRange range) const;
   bool has_exclusive_lock(LockRange range) const;
 

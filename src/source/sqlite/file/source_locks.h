@@ -15,7 +15,7 @@ inline constexpr LockRange kSharedLock = {0x40000002, 510};
 // read proves by other means that nothing moved, so they may be given up at any time.
 class SourceLocks {
  public:
-  // The read lock on `shm` holds back checkpoints, and the owner's writes never meet it. With
+  // The read lock on `shm` holds back checkpoints, and never blocks the owner's writes. With
   // `locks_database` it also takes the shared lock of an ordinary SQLite reader.
   SourceLocks(const ReadOnlyFile& database, ReadOnlyFile& shm, bool locks_database)
       : database_(database), shm_(shm), locks_database_(locks_database) {}

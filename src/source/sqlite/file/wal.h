@@ -32,7 +32,8 @@ struct WalFrames {
 // The pages that were written after some commit, perhaps more than once each.
 struct PagesSince {
   std::vector<PageNumber> pages;
-  // If not, they are all of them unless journal_size_limit has cut the log exactly at a commit.
+  // False if the old generation ends with the file. Pages are then missing only if
+  // journal_size_limit has cut the file exactly at a commit.
   bool is_certain = true;
 };
 

@@ -21,7 +21,7 @@ class FileQueue {
     FileState state;
     // The stamp at its last complete pass, even if that had not settled.
     std::optional<int64_t> last_stamp;
-    std::chrono::milliseconds pause{};  // before it was last put off
+    std::chrono::milliseconds pause{};  // the length of its last put_off()
     std::optional<Clock::time_point> locked_since;
 
    private:
@@ -45,7 +45,7 @@ class FileQueue {
   void set_state(File& file, FileState state);
 
   void add_to_backlog(File& file);
-  // Unless it is due earlier.
+  // Does nothing if the file is due earlier already.
   void visit_at(File& file, Clock::time_point time);
   // Waits twice as long as the last time, within these bounds.
   void put_off(File& file, std::chrono::milliseconds shortest, std::chrono::milliseconds longest);

@@ -5,10 +5,11 @@
 namespace pgsink {
 namespace {
 
-// Less than ReadAttempts waits before it locks the file.
+// This is shorter than the wait of ReadAttempts, so a gap does not lead to a lock on the file.
 constexpr auto kLongestDelayOfCommits = std::chrono::seconds(1);
 constexpr auto kPoll = std::chrono::milliseconds(2);
-// A file without a lasting WAL needs round after round, which then take a quarter of a core.
+// If the owner keeps removing its WAL, rounds never stop. Resting limits them to a quarter of a
+// core.
 constexpr int kRestPerRound = 3;
 
 }  // namespace
@@ -19,8 +20,8 @@ BackgroundComparison::Job::Job(RecordStore& store, const std::set<TreeId>& trees
       comparison(store, trees, stretch, read),
       worker([this] { comparison.run(); }, [this] { comparison.stop(); }) {}
 
-// Without a WAL, no commit could flow meanwhile. A small file is copied to memory and compared
-// there.
+// Without a WAL, passes could find no commit while the thread works. A small file is copied to
+// memory and compared there.
 std::optional<BackgroundComparison::Clock::time_point> BackgroundComparison::takes_over_at(
     const FileImage& image, bool is_only_a_check) {
   if (!image.is_wal() || image.size() <= FileImage::kLargestCopy) return std::nullopt;

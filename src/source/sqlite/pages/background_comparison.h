@@ -23,8 +23,9 @@ class BackgroundComparison {
   };
 
   // Until then, a pass should compare the pages itself, which keeps source transactions whole. The
-  // time counts from the first call for this gap. Nothing if this is no way to compare the file.
-  // `is_only_a_check` says that the WAL most likely shows every change, so that nothing need wait.
+  // time counts from the first call for this gap. Nothing if the file is small or has no WAL, so
+  // that the pass must always compare it. `is_only_a_check` says that the WAL most likely shows
+  // every change, so that commits need not wait for the comparison.
   std::optional<Clock::time_point> takes_over_at(const FileImage& image, bool is_only_a_check);
   // Each pass after that time calls this. `follows_last_pass` says whether the WAL covers the time
   // since the previous one.

@@ -40,7 +40,7 @@ class RowidBlocks {
   // Removes and returns the next stored digest, unless it is above `rowid`.
   std::optional<RowDigest> take_up_to(int64_t rowid);
   void add(RowDigest row);
-  // Keeps the rest.
+  // The digests that have not been taken stay stored.
   void finish() { close_block(); }
 
   // The blocks that are ready to be written.

@@ -71,7 +71,7 @@ class StoredTree {
   bool has_page_records_;
   std::vector<PageNumber> former_parents_;
 
-  std::mutex mutex_;  // of these two
+  std::mutex mutex_;  // guards the two members below
   PageRecordEdits page_edits_;
   RecordStore::Records child_lists_;
 };

@@ -12,9 +12,10 @@ class WrittenPages {
   WrittenPages(RecordStore& records, PageMap& map, std::shared_ptr<const FileImage> image)
       : records_(records), map_(map), image_(std::move(image)) {}
 
-  // Returns false if the WAL has a gap for this table, which one of the next two must then close.
+  // Returns false if the WAL may have a gap for this table. add_by_comparing() or
+  // add_in_background() must then close it.
   bool add_from_wal(const std::string& table);
-  // Whether comparing is most unlikely to add a page of these tables to those from the WAL.
+  // Whether the WAL has most likely shown every written page of these tables, but cannot prove it.
   bool are_likely_all(const std::vector<std::string>& tables) const;
   // Returns false, having added nothing, if the deadline passes.
   bool add_by_comparing(const std::vector<std::string>& tables,
