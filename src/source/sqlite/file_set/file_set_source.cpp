@@ -31,11 +31,12 @@ PassResult FileSetSource::pass(const Target& target, SourceState& state,
     if (is_call) throw no_match_error(server_);
     result.waiting_for = status_line(no_match_error(server_));
   }
-  // This throws for a name that no visited file has.
-  if (request.tables) tables_of_pass(request);
+  const Plan& plan = visitor_.merged_plan();
+  // This throws for a mistyped name. A follower may have yet to visit the file that has the table.
+  if (is_call && !plan.tables.empty()) select_tables(plan, request.tables);
   if (request.dry_run) return result;
 
-  for (const TablePlan& table : visitor_.merged_plan().tables) {
+  for (const TablePlan& table : plan.tables) {
     record_->add_table(target, table.name);
     record_->has_retention |= table.retain.has_value();
   }
@@ -93,7 +94,7 @@ bool FileSetSource::has_database() {
 
 TablePlans FileSetSource::tables_of_pass(const PassRequest& request) {
   const Plan& plan = visitor_.merged_plan();
-  return plan.tables.empty() ? TablePlans() : select_tables(plan, request.tables);
+  return select_tables(plan, known_tables(request, plan));
 }
 
 }  // namespace pgsink

@@ -49,14 +49,6 @@ bool concerns_whole_pass(const Error& error) {
   return is_interruption(error) || error.sqlstate.starts_with("53");
 }
 
-// Files may be at different versions, so each is asked only for the tables that it has.
-void keep_known_tables(std::vector<std::string>& names, const Plan& plan) {
-  std::erase_if(names, [&](const std::string& name) {
-    return std::ranges::none_of(plan.tables,
-                                [&](const TablePlan& table) { return is_called(table, name); });
-  });
-}
-
 }  // namespace
 
 FileVisitor::Visit FileVisitor::visit(const Target& target, const FileState& file,
@@ -106,7 +98,7 @@ void FileVisitor::copy(const Target& target, const PassRequest& request, Visit& 
 
   Opened& file = open(state.instance, *path);
   PassRequest own = request;
-  if (own.tables) keep_known_tables(*own.tables, file.source.plan());
+  if (own.tables) own.tables = known_tables(request, file.source.plan());
   SourceState position{.position = state.position};
   visit.result = file.source.pass(Target(target, file.server), position, own);
   state.health = Health::Current;
@@ -146,6 +138,16 @@ int64_t FileVisitor::note_plan(const SourceFile& file) {
     }
   }
   return schema;
+}
+
+std::optional<std::vector<std::string>> known_tables(const PassRequest& request, const Plan& plan) {
+  std::optional<std::vector<std::string>> names = request.tables;
+  if (!names) return names;
+  std::erase_if(*names, [&](const std::string& name) {
+    return std::ranges::none_of(plan.tables,
+                                [&](const TablePlan& table) { return is_called(table, name); });
+  });
+  return names;
 }
 
 std::vector<Server> servers_of_files(const Server& server) {

@@ -51,6 +51,10 @@ class FileVisitor {
   std::set<int64_t> schemas_;
 };
 
+// The request's table names, less those that the plan lacks. Files may be at different versions, so
+// that is no error.
+std::optional<std::vector<std::string>> known_tables(const PassRequest& request, const Plan& plan);
+
 // A server like this one for each of its SQLite files. Those that cannot be read are among them.
 std::vector<Server> servers_of_files(const Server& server);
 Error no_match_error(const Server& server);
