@@ -9,7 +9,7 @@
 
 namespace pgsink {
 
-// With the line that a processor fetches along with it.
+// Two cache lines, since a processor fetches them in pairs.
 inline constexpr size_t kCacheLine = 128;
 
 enum class Presence : uint8_t { Selected, FilteredOut, Gone };
@@ -36,7 +36,7 @@ struct RowFacts {
   void note(Outcome new_outcome, std::string_view what, Arena& arena) {
     if (new_outcome <= outcome) return;
     outcome = new_outcome;
-    problem = varlena_payload(varlena_datum(what, arena));
+    problem = copy_to_arena(what, arena);
   }
 
   void refuse_collision(Arena& arena) {

@@ -23,7 +23,7 @@ Server server_of_file(Server server, const std::string& instance, const std::str
   return server;
 }
 
-// A file that cannot be read may be one.
+// A file that cannot be read counts as a database, so that its error is reported.
 bool may_be_database(const std::string& path) {
   constexpr char kMagic[] = "SQLite format 3";
   std::error_code failed;
@@ -47,14 +47,6 @@ bool concerns_whole_pass(const Error& error) {
     return error.sqlstate == sqlstate::kQueryCanceled || error.sqlstate.starts_with("08");
   }
   return is_interruption(error) || error.sqlstate.starts_with("53");
-}
-
-// Files may be at different versions, so each is asked only for the tables that it has.
-void keep_known_tables(std::vector<std::string>& names, const Plan& plan) {
-  std::erase_if(names, [&](const std::string& name) {
-    return std::ranges::none_of(plan.tables,
-                                [&](const TablePlan& table) { return is_called(table, name); });
-  });
 }
 
 }  // namespace
@@ -106,7 +98,7 @@ void FileVisitor::copy(const Target& target, const PassRequest& request, Visit& 
 
   Opened& file = open(state.instance, *path);
   PassRequest own = request;
-  if (own.tables) keep_known_tables(*own.tables, file.source.plan());
+  if (own.tables) own.tables = known_tables(request, file.source.plan());
   SourceState position{.position = state.position};
   visit.result = file.source.pass(Target(target, file.server), position, own);
   state.health = Health::Current;
@@ -136,11 +128,26 @@ FileVisitor::Opened& FileVisitor::open(const std::string& instance, const std::s
 int64_t FileVisitor::note_plan(const SourceFile& file) {
   const auto schema = static_cast<int64_t>(file.trees().definitions());
   if (!schemas_.insert(schema).second) return schema;
+  std::vector<TablePlan>& merged = merged_plan_.tables;
   for (const TablePlan& table : file.plan().tables) {
-    const auto [known, is_new] = tables_.try_emplace(table.name, table);
-    if (table.columns.size() > known->second.columns.size()) known->second = table;
+    const auto known = std::ranges::lower_bound(merged, table.name, {}, &TablePlan::name);
+    if (known == merged.end() || known->name != table.name) {
+      merged.insert(known, table);
+    } else if (table.columns.size() > known->columns.size()) {
+      *known = table;
+    }
   }
   return schema;
+}
+
+std::optional<std::vector<std::string>> known_tables(const PassRequest& request, const Plan& plan) {
+  std::optional<std::vector<std::string>> names = request.tables;
+  if (!names) return names;
+  std::erase_if(*names, [&](const std::string& name) {
+    return std::ranges::none_of(plan.tables,
+                                [&](const TablePlan& table) { return is_called(table, name); });
+  });
+  return names;
 }
 
 std::vector<Server> servers_of_files(const Server& server) {
