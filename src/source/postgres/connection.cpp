@@ -15,7 +15,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::string_view kTooManyConnections = "53300";
+// libpq reports a refused login only as text, where the verbose form puts the SQLSTATE after the
+// severity. The punctuation tells too_many_connections from a port or a name with these digits.
+constexpr std::string_view kTooManyConnections = ":  53300: ";
 constexpr std::chrono::milliseconds kConnectTimeout = 15s;
 constexpr auto kCleanUpTimeout = 5s;
 

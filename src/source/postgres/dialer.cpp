@@ -6,7 +6,6 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <deque>
 
 #include "base/join.h"
@@ -68,6 +67,7 @@ class Dialer {
     Dialed dialed;
     Clock::time_point began = Clock::now();
     PostgresPollingStatusType step = PGRES_POLLING_WRITING;
+    bool was_starting_tls = false;  // when it was last polled
   };
 
   void try_next() {
@@ -127,8 +127,11 @@ class Dialer {
     poll(sockets.data(), sockets.size(), kPollMilliseconds);
     for (size_t i = 0; i < attempts_.size(); ++i) {
       if (sockets[i].revents == 0) continue;
-      attempts_[i].step = PQconnectPoll(attempts_[i].dialed.connection.get());
-      if (attempts_[i].step == PGRES_POLLING_OK) return &attempts_[i];
+      Attempt& attempt = attempts_[i];
+      PGconn* connection = attempt.dialed.connection.get();
+      attempt.was_starting_tls = PQstatus(connection) == CONNECTION_SSL_STARTUP;
+      attempt.step = PQconnectPoll(connection);
+      if (attempt.step == PGRES_POLLING_OK) return &attempt;
     }
     return nullptr;
   }
@@ -137,6 +140,7 @@ class Dialer {
     const auto& [connection, host] = attempt.dialed;
     if (PQstatus(connection.get()) == CONNECTION_BAD) {
       causes_.emplace_back(trim(PQerrorMessage(connection.get())));
+      has_tls_failed_ = has_tls_failed_ || attempt.was_starting_tls;
     } else if (Clock::now() > attempt.began + options_.timeout) {
       causes_.push_back(fmt::format("\"{}\" did not answer in time.", host.name));
     } else {
@@ -147,8 +151,7 @@ class Dialer {
 
   SourceError failure() const {
     const std::string cause = repair_text(join(causes_, "\n"));
-    const bool about_tls =
-        cause.find("SSL") != std::string::npos || cause.find("certificate") != std::string::npos;
+    const bool about_tls = has_tls_failed_ && login_.requires_encryption;
     return {
         kCannotConnect, fmt::format("cannot connect to the source of server \"{}\"", login_.server),
         about_tls ? "Name the source's authority in the option sslrootcert, and its certified "
@@ -163,6 +166,7 @@ class Dialer {
   std::deque<Host> untried_;
   std::vector<Attempt> attempts_;
   std::vector<std::string> causes_;
+  bool has_tls_failed_ = false;
 };
 
 }  // namespace

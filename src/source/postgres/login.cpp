@@ -120,6 +120,7 @@ Login login_for(const Server& server) {
                        {"keepalives_idle", "30"},
                        {"keepalives_interval", "10"},
                        {"keepalives_count", "3"}},
+          .requires_encryption = settings.require_encryption,
           .must_use_password = !mapping.superuser,
           .timeout = network_timeout()};
 }

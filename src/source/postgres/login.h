@@ -28,6 +28,7 @@ struct Login {
   std::string server;
   std::vector<Host> hosts;
   Options keywords;  // libpq's other ones
+  bool requires_encryption = false;
   bool must_use_password = true;
   std::chrono::milliseconds timeout{};  // as network_timeout() gave it
 };
