@@ -12,16 +12,30 @@ namespace {
 
 constexpr int kTickMilliseconds = 200;
 
-void receive_notice(void* connection, const PGresult* notice) noexcept {
+void receive_notice(void* handler, const PGresult* notice) noexcept {
   const bool is_warning = diagnostic(notice, PG_DIAG_SEVERITY_NONLOCALIZED) == "WARNING";
-  static_cast<Connection*>(connection)->on_notice(error_in(notice), is_warning);
+  const NoticeHandler& on_notice = *static_cast<NoticeHandler*>(handler);
+  on_notice ? on_notice(error_in(notice), is_warning) : print_notice(error_in(notice), is_warning);
 }
+
+// A handler may refer to its caller's locals, so it must not outlive the call.
+class ScopedHandler {
+ public:
+  ScopedHandler(NoticeHandler& slot, const NoticeHandler& handler) : slot_(slot) {
+    slot_ = handler;
+  }
+  ~ScopedHandler() { slot_ = nullptr; }
+  ScopedHandler(const ScopedHandler&) = delete;
+  ScopedHandler& operator=(const ScopedHandler&) = delete;
+
+ private:
+  NoticeHandler& slot_;
+};
 
 }  // namespace
 
-Connection::Connection(const std::string& dsn)
-    : on_notice(print_notice), connection_(remote::connect(dsn)) {
-  PQsetNoticeReceiver(connection_.get(), receive_notice, this);
+Connection::Connection(const std::string& dsn) : connection_(remote::connect(dsn)) {
+  PQsetNoticeReceiver(connection_.get(), receive_notice, &on_notice_);
 }
 
 void Connection::set_up_session() {
@@ -90,8 +104,9 @@ std::string Connection::value(const std::string& sql, const Parameters& paramete
 }
 
 Rows Connection::work(const std::string& sql, const Parameters& parameters,
-                      const std::function<void()>& tick) {
+                      const std::function<void()>& tick, const NoticeHandler& on_notice) {
   const DeferredInterrupt deferred;
+  const ScopedHandler scoped(on_notice_, on_notice);
   send(sql, parameters);
   PGconn* connection = connection_.get();
   while (PQconsumeInput(connection) == 1 && PQisBusy(connection) == 1) {

@@ -27,9 +27,10 @@ class Connection {
   std::string value(const std::string& sql, const Parameters& parameters = {});
 
   // For a statement that may take long. A signal cancels it, and throws Interrupted. `tick` is
-  // called several times a second. Only for the main thread.
+  // called several times a second, and `on_notice` gets each NOTICE and WARNING, which are
+  // otherwise printed. Only for the main thread.
   Rows work(const std::string& sql, const Parameters& parameters,
-            const std::function<void()>& tick = {});
+            const std::function<void()>& tick = {}, const NoticeHandler& on_notice = {});
 
   // Lifts the session's time limits, and finds the extension.
   void set_up_session();
@@ -38,14 +39,12 @@ class Connection {
   bool is_open() const;
   bool is_pooled();
 
-  // Gets each NOTICE and WARNING. By default they are printed.
-  NoticeHandler on_notice;
-
  private:
   void send(const std::string& sql, const Parameters& parameters);
   Rows receive();
   Error failure() const;
 
+  NoticeHandler on_notice_;  // set only while work() runs
   LibpqConnection connection_;
 };
 

@@ -8,6 +8,7 @@
 #include "base/file_identity.h"
 #include "base/join.h"
 #include "base/quote.h"
+#include "cli/output.h"
 #include "cli/progress_bar.h"
 #include "run/pass_log.h"
 #include "source/sqlite/file_set/file_pattern.h"
@@ -119,12 +120,8 @@ class ServerWay : public Way {
   }
 
   Rows call(const Function& function, const std::vector<Argument>& arguments) override {
-    Parameters parameters;
-    const std::string given = sql_for(arguments, parameters);
-    LoadWatcher watcher(job_);
-    return connection_->work(
-        fmt::format("SELECT {} FROM {}({})", function.columns, function.name, given), parameters,
-        [&] { watcher.update(); });
+    return invoke(fmt::format("SELECT {} FROM {}", function.columns, function.name), arguments,
+                  print_notice);
   }
 
   int64_t pass(Depth depth) override {
@@ -177,16 +174,22 @@ class ServerWay : public Way {
     }
   }
 
-  [[noreturn]] void run(bool verbose, const NoticeHandler& on_notice) {
+  // Appends the arguments to `start`, and runs that statement while showing the progress of a load.
+  Rows invoke(const std::string& start, const std::vector<Argument>& arguments,
+              const NoticeHandler& on_notice) {
+    Parameters parameters;
+    const std::string given = sql_for(arguments, parameters);
     LoadWatcher watcher(job_);
-    connection_->on_notice = [&](const Error& notice, bool is_warning) {
+    const auto tick = [&] { watcher.update(); };
+    const auto show = [&](const Error& notice, bool is_warning) {
       watcher.bar.clear();
       on_notice(notice, is_warning);
     };
-    Parameters parameters;
-    const std::string given = sql_for({{job_.server}, tables_of(job_), flag(verbose)}, parameters);
-    connection_->work(fmt::format("CALL pgsink_run({})", given), parameters,
-                      [&] { watcher.update(); });
+    return connection_->work(fmt::format("{}({})", start, given), parameters, tick, show);
+  }
+
+  [[noreturn]] void run(bool verbose, const NoticeHandler& on_notice) {
+    invoke("CALL pgsink_run", {{job_.server}, tables_of(job_), flag(verbose)}, on_notice);
     throw Error(sqlstate::kNotInPrerequisiteState, "the server stopped following",
                 "See the view pgsink_status.");
   }
