@@ -44,6 +44,7 @@ struct Result {
 };
 
 inline Cell number(int64_t value) { return std::to_string(value); }
+inline Cell number(std::optional<int64_t> value) { return value ? number(*value) : Cell(); }
 inline Cell unless_empty(const std::string& text) { return text.empty() ? Cell() : text; }
 
 using Function = void(const Arguments&, Result&);

@@ -24,13 +24,12 @@ void status_rows(const Arguments& /*arguments*/, Result& result) {
     const Cell lag = status.current_at
                          ? duration(std::max<int64_t>(current_instant() - *status.current_at, 0))
                          : Cell();
-    result.add({status.server, std::string(status.state), status.pid ? number(*status.pid) : Cell(),
+    result.add({status.server, std::string(status.state), number(status.pid),
                 time(source.last_pass_at), lag, unless_empty(source.last_error),
                 number(source.passes_total), number(source.pass_errors_total),
                 number(source.rows_written_total), number(source.rows_quarantined_total),
                 number(source.last_pass_rows), duration(source.last_pass_microseconds),
-                source.retained_wal_bytes ? number(*source.retained_wal_bytes) : Cell(),
-                time(status.last_error_at)});
+                number(source.retained_wal_bytes), time(status.last_error_at)});
   }
 }
 
@@ -68,8 +67,8 @@ void progress_rows(const Arguments& /*arguments*/, Result& result) {
   for (const Progress& load : shared_status().progress()) {
     const auto server = std::ranges::find(servers, load.server, &Server::oid);
     if (server == servers.end()) continue;
-    result.add({server->name(), load.table, number(load.rows_done),
-                load.rows_estimated ? number(*load.rows_estimated) : Cell(), number(load.pid)});
+    result.add({server->name(), load.table, number(load.rows_done), number(load.rows_estimated),
+                number(load.pid)});
   }
 }
 

@@ -11,7 +11,7 @@ void run_cutover(const Arguments& arguments) {
   job.passes_migrate = true;
   const std::unique_ptr<Way> way = choose_way(job);
   Rows steps;
-  way->with_server(arguments.dry_run ? Way::Ending::Rollback : Way::Ending::Commit, [&] {
+  way->with_server(commit_unless(arguments.dry_run), [&] {
     steps = way->call({"pgsink_cutover", api::cutover}, {{job.server}, flag(arguments.dry_run)});
   });
   int64_t by_hand = 0;

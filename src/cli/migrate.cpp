@@ -71,7 +71,7 @@ void prepare(Way& way, const Job& job, bool may_migrate) {
 void run_migrate(const Arguments& arguments) {
   const Job job = load_job(arguments);
   const std::unique_ptr<Way> way = choose_way(job);
-  way->with_server(arguments.dry_run ? Way::Ending::Rollback : Way::Ending::Commit,
+  way->with_server(commit_unless(arguments.dry_run),
                    [&] { migrate(*way, job, arguments.dry_run); });
   print_comment(way_taken(*way));
 }

@@ -34,7 +34,7 @@ void run_verify(const Arguments& arguments) {
   const Job job = load_job(arguments);
   const std::unique_ptr<Way> way = choose_way(job);
   Rows tables;
-  way->with_server(arguments.repair ? Way::Ending::Commit : Way::Ending::Rollback,
+  way->with_server(commit_unless(!arguments.repair),
                    [&] { tables = compare(*way, job, arguments.repair); });
   print_row({"table", "source rows", "missing", "different", "extra"});
   for (const Row& table : tables) print_row(table);

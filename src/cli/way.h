@@ -56,6 +56,10 @@ class Way {
   virtual std::string metrics() = 0;
 };
 
+inline Way::Ending commit_unless(bool is_dry_run) {
+  return is_dry_run ? Way::Ending::Rollback : Way::Ending::Commit;
+}
+
 // Every command says this last, so that the lines before it are the same in both ways.
 inline std::string way_taken(const Way& way) { return "way: " + way.description(); }
 

@@ -169,8 +169,7 @@ void CapturePass::replay(std::optional<Lsn> goal) {
 std::unique_ptr<TableStream> CapturePass::open_stream(uint32_t oid) const {
   const Capture& capture = session_.capture.value();
   const CapturedTable* captured = find_by_oid(capture.tables, oid);
-  if (comparisons_.all.contains(oid) && !comparisons_.after_replay.contains(oid))
-    captured = nullptr;
+  if (comparisons_.skips_changes(oid)) captured = nullptr;
   const bool is_live = captured != nullptr;
   if (!is_live && !hints_.to_compare.contains(oid)) captured = find_by_oid(capture.departed, oid);
   if (captured == nullptr || captured->source.history.gone_by == kLongAgo) return nullptr;

@@ -203,6 +203,11 @@ Record Connection::query_one(const std::string& sql) {
   return std::move(records.front());
 }
 
+std::vector<Record> Connection::long_query(const std::string& sql) {
+  send(sql);
+  return results();
+}
+
 void Connection::start_copy(const std::string& sql) {
   send(sql);
   await_copy();

@@ -67,6 +67,8 @@ class Connection {
   bool has_results();
   std::vector<Record> results();
 
+  // Sends it and waits for its rows.
+  std::vector<Record> long_query(const std::string& sql);
   // For COPY TO STDOUT and START_REPLICATION.
   void start_copy(const std::string& sql);
   // After send().

@@ -12,8 +12,7 @@ constexpr const char* kOtherSource =
     "the source is another server than before, or has had a failover";
 
 Lsn follow_failover(const Login& login, const SlotStatus& status, Position& position) {
-  Connection replication(login, Connection::Use::Replication);
-  const Timeline timeline = Timeline::of(replication);
+  const Timeline timeline = Timeline::of(login);
   const std::optional<Lsn> fork = timeline.end_of_ancestor(position.history);
   if (!fork) throw needs_reload(login.server, kOtherSource);
   // Only a failover slot is sure to have kept the old catalog rows that decoding needs.

@@ -19,6 +19,8 @@ class CopyCounter {
   // It starts as the number that the table holds. The caller changes it with each row that it adds
   // or removes, and calls forget() once it has written them.
   uint64_t& copies_of(uint64_t content);
+  // Counts one more row of this content, and returns its rowid.
+  int64_t add(uint64_t content) { return rowid_of(content, copies_of(content)++); }
   // Finds with one query those of the contents that the table lacks, which most new rows have.
   void prefetch(std::span<const uint64_t> contents);
   void forget() { copies_.clear(); }

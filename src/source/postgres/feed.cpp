@@ -57,8 +57,7 @@ void Feed::take_slot(const Server& server, Lsn durable, bool following) {
   slot_ = temporary_slot_name(source_, publication_);
   copy_slot(source_, publication_, slot_, Lifetime::Temporary);
   if (status.confirmed >= durable) return;
-  source_.send(advance_sql(slot_, durable));
-  source_.results();
+  source_.long_query(advance_sql(slot_, durable));
 }
 
 std::string Feed::messages_sql(const std::string& slot, Lsn end) const {
@@ -76,9 +75,9 @@ std::string Feed::backlog_query(const std::string& slot, Lsn end) const {
 // A query saves the source some work for each message, but costs it more for each byte.
 bool Feed::starts_with_long_messages() {
   try {
-    source_.send(fmt::format("SELECT FROM {} HAVING avg(octet_length(data)) > {}",
-                             messages_sql(slot_, reached_ + kSample), kLongMessageBytes));
-    return !source_.results().empty();
+    const std::string sql = fmt::format("SELECT FROM {} HAVING avg(octet_length(data)) > {}",
+                                        messages_sql(slot_, reached_ + kSample), kLongMessageBytes);
+    return !source_.long_query(sql).empty();
   } catch (const SourceError& error) {
     if (!lacks_room(error)) throw;
     return true;

@@ -156,7 +156,7 @@ void PendingRows::add_copy(const Cells& cells) {
   const uint64_t content = content_hash(captured_, cells);
   // The quarantine needs the rowid at once.
   if (captured_.source.has_unchecked_text) {
-    return put(cells, rowid_of(content, copies_.copies_of(content)++), true);
+    return put(cells, copies_.add(content), true);
   }
   append(cells, 0, true);
   unnumbered_.push_back(content);
@@ -166,7 +166,7 @@ void PendingRows::number_copies() {
   if (unnumbered_.size() > 1) copies_.prefetch(unnumbered_);
   size_t row = batch_.rows.size() - unnumbered_.size();
   for (const uint64_t content : std::exchange(unnumbered_, {})) {
-    const int64_t rowid = rowid_of(content, copies_.copies_of(content)++);
+    const int64_t rowid = copies_.add(content);
     batch_.rows.set(row, table_.plan().key[0], static_cast<Datum>(rowid));
     supersede(row++, true);
   }

@@ -195,8 +195,7 @@ class PostgresSource : public SingleSource {
     session_.owner().require_owner(*position);
     status.flushed = session_.slot().status().flushed;
     require_continuity(session_.source(), status, *position);
-    Connection replication(session_.login(), Connection::Use::Replication);
-    require_same_timeline(server.name(), *position, Timeline::of(replication));
+    require_same_timeline(server.name(), *position, Timeline::of(session_.login()));
   }
 
   // For a caller that does not follow the source's DDL: a column that the next pass will rename or

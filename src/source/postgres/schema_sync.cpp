@@ -106,7 +106,7 @@ void SchemaSync::apply() {
 
   for (const CapturedTable& captured : capture.tables) {
     const uint32_t oid = captured.source.oid;
-    if (comparisons_.all.contains(oid) && !comparisons_.after_replay.contains(oid)) continue;
+    if (comparisons_.skips_changes(oid)) continue;
     store_table_state(session_, target_, captured,
                       open_copy(target_, captured.plan).value().fingerprint());
   }

@@ -17,6 +17,11 @@ struct Comparisons {
   // archive, and the values of dropped columns.
   std::set<uint32_t> after_replay;
   std::set<uint32_t> not_requested;  // the tables, compared or not, that the request leaves out
+
+  // Whether only the comparison writes the table, and its changes in the stream are skipped.
+  bool skips_changes(uint32_t oid) const {
+    return all.contains(oid) && !after_replay.contains(oid);
+  }
 };
 
 // Makes the target's tables fit the session's capture, and finds those that must be compared.

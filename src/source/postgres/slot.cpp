@@ -111,8 +111,7 @@ void Slot::confirm(const SlotStatus& status, Lsn durable) const {
   if (source_.version() >= kFirstWithFailoverSlots && !status.failover) {
     source_.query(fmt::format("ALTER_REPLICATION_SLOT {} (FAILOVER true)", quote_name(name_)));
   }
-  source_.send(advance_sql(name_, std::max(durable, status.confirmed)));
-  source_.results();
+  source_.long_query(advance_sql(name_, std::max(durable, status.confirmed)));
 }
 
 void Slot::evict_reader() const { source_.query(eviction_sql(name_)); }

@@ -13,6 +13,11 @@ Timeline Timeline::of(Connection& source) {
           number > 1 ? source.query_one(fmt::format("TIMELINE_HISTORY {}", number)).text(1) : ""};
 }
 
+Timeline Timeline::of(const Login& login) {
+  Connection replication(login, Connection::Use::Replication);
+  return of(replication);
+}
+
 Timeline::Timeline(std::string system, uint32_t number, const std::string& history_file)
     : system_(std::move(system)), number_(number) {
   std::istringstream lines(history_file);

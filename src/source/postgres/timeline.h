@@ -15,6 +15,8 @@ class Timeline {
  public:
   // It takes a replication connection.
   static Timeline of(Connection& source);
+  // Opens such a connection for the purpose.
+  static Timeline of(const Login& login);
 
   // `history_file` is what TIMELINE_HISTORY returns.
   Timeline(std::string system, uint32_t number, const std::string& history_file);
