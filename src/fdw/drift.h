@@ -2,15 +2,11 @@
 
 #include "base/finding.h"
 #include "plan/settings.h"
-#include "plan/source_schema.h"
 
 namespace pgsink::scan {
 
 // A warning for each foreign table of the server that reads a table or column which is gone, or
 // lacks a column that an import would give it now. The hint is the DDL that mends it in place.
 Findings foreign_table_drift(const Settings& settings);
-inline Findings foreign_table_drift(const Settings& settings, const SourceSchema& /*schema*/) {
-  return foreign_table_drift(settings);
-}
 
 }  // namespace pgsink::scan

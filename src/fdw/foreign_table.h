@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string>
-#include <string_view>
-
 #include "fdw/request.h"
 #include "fdw/shim/fdw_core.h"
 #include "plan/settings.h"

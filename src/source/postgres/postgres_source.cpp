@@ -8,7 +8,6 @@
 #include "source/postgres/requirements.h"
 #include "source/postgres/stream_pacer.h"
 #include "source/postgres/table_copy.h"
-#include "source/postgres/wal.h"
 
 namespace pgsink::postgres {
 namespace {

@@ -7,7 +7,6 @@
 
 #include "base/join.h"
 #include "base/quote.h"
-#include "plan/config.h"
 #include "source/postgres/wire.h"
 #include "values/ascii.h"
 #include "values/text.h"

@@ -65,7 +65,7 @@ RowMaker::RowMaker(const CapturedTable& captured, const TargetTable& table,
   for (size_t i = 0; i < columns.size(); ++i) {
     const Origin origin = columns[i].origin;
     if (origin == Origin::Source) {
-      plan_source_column(i, captured);
+      plan_source_column(i);
     } else if (origin == Origin::Rowid) {
       rowid_ = i;
     } else if (uses(columns[i], TemplatePart::Form::Row)) {
@@ -78,9 +78,9 @@ RowMaker::RowMaker(const CapturedTable& captured, const TargetTable& table,
   }
 }
 
-void RowMaker::plan_source_column(size_t column, const CapturedTable& captured) {
-  const size_t cell = captured.cell_of(table_.plan().columns[column].source_name);
-  const auto& [attribute, needs_text] = captured.reads[cell];
+void RowMaker::plan_source_column(size_t column) {
+  const size_t cell = captured_.cell_of(table_.plan().columns[column].source_name);
+  const auto& [attribute, needs_text] = captured_.reads[cell];
   const ColumnType& type = table_.type(column);
   const Type form = type.form();
   const bool same = type.oid() == attribute.scalar &&

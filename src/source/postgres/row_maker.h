@@ -1,7 +1,7 @@
 #pragma once
 
 #include <optional>
-#include <string>
+#include <string_view>
 #include <vector>
 
 #include "rows/batch.h"
@@ -43,7 +43,7 @@ class RowMaker {
     Way way;
   };
 
-  void plan_source_column(size_t column, const CapturedTable& captured);
+  void plan_source_column(size_t column);
   void set(const Sourced& sourced, const Cells& cells, Rows& rows) const;
   Datum from_text(const Sourced& sourced, std::string_view text, Arena& arena) const;
   Converted own_value(size_t column, const RawValue& value, Arena& arena) const;
