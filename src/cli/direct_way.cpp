@@ -69,14 +69,14 @@ class DirectWay : public Way {
   }
 
   void with_server(Ending ending, const Body& body) override {
-    struct Rehearsed {};
+    struct RollBack {};
     try {
       transaction([&] {
         check_foreign_server();
         body();
-        if (ending == Ending::Rollback) throw Rehearsed();
+        if (ending == Ending::Rollback) throw RollBack();
       });
-    } catch (const Rehearsed&) {
+    } catch (const RollBack&) {
       // Nothing is left of it.
     }
   }

@@ -16,13 +16,13 @@ constexpr size_t kFewRows = 1000;
 // Fetching these takes less than preparing a search.
 constexpr size_t kHandful = 16;
 constexpr size_t kMostRowids = size_t{2} << 20;
-constexpr size_t kNextTry = 16;
+constexpr size_t kLimitGrowth = 16;
 // A common value turns up within this many rows for each one wanted.
 constexpr uint64_t kLeadIn = 256;
 
 // A column that is only tested must still be read where it may be refused, since its filter lets
 // such a value through. It lets no string through for that reason, and no JSON that is text.
-std::string unless_acceptable(const ScanColumn& column) {
+std::string tested_column_sql(const ScanColumn& column) {
   if (is_string(column.type)) return "NULL";
   const std::string name = quote_name(column.source_name);
   return column.type == Type::Jsonb ? fmt::format("iif(typeof({0}) = 'text', NULL, {0})", name)
@@ -40,7 +40,7 @@ AccessPlanner::AccessPlanner(Table& table, const ScanRequest& request)
   for (const ScanColumn& column : request.columns) {
     table.require(column);
     const bool is_returned = &column < request.columns.data() + request.returned;
-    list.push_back(is_returned ? quote_name(column.source_name) : unless_acceptable(column));
+    list.push_back(is_returned ? quote_name(column.source_name) : tested_column_sql(column));
   }
   for (const std::string& locator : locators_) list.push_back(quote_name(locator));
   select_ = "SELECT " + (list.empty() ? "NULL" : join(list, ", ")) + " FROM " + table.sql_name();
@@ -103,7 +103,8 @@ RowidSet AccessPlanner::narrow(const RowidSet& rowids, const Filters& filters) {
   if (searches.empty() || rowids.empty()) return rowids;
   const double half = std::min(rowids.size(), table_.estimate_rows().rows) / 2;
   const auto limit = static_cast<size_t>(std::clamp<double>(half, kFewRows, kMostRowids));
-  for (size_t most = searches.size() == 1 ? limit : kFewRows * kNextTry;; most *= kNextTry) {
+  for (size_t most = searches.size() == 1 ? limit : kFewRows * kLimitGrowth;;
+       most *= kLimitGrowth) {
     if (const auto found = search(searches, std::min(most, limit))) return found->intersect(rowids);
     if (most >= limit) return rowids;
   }

@@ -79,13 +79,13 @@ void Cursor::start(const PgsinkConditions& conditions) {
   }
   filter_bytes_.reset();
   filters_ = import_filters(conditions, filter_bytes_);
-  never_ = conditions.never;
+  matches_nothing_ = conditions.never;
   started_ = overflowed_ = false;
   row_count_ = next_row_ = 0;
 }
 
 std::optional<RowView> Cursor::next() {
-  complaints_.clear();
+  bad_values_.clear();
   while (next_row_ == row_count_) {
     if (!(started_ ? fetch() : fetch_first())) return std::nullopt;
   }
@@ -102,10 +102,10 @@ std::optional<RowView> Cursor::next() {
 bool Cursor::fetch_first() {
   for (;;) {
     try {
-      if (!counts_all_rows() && !never_) scan().start(filters_);
+      if (!counts_all_rows() && !matches_nothing_) scan().start(filters_);
       bool found = fetch();
       while (found && row_count_ == 0) found = fetch();
-      if (!never_) source_.mark_seen();
+      if (!matches_nothing_) source_.mark_seen();
       return found;
     } catch (const SourceChanged&) {
       if (!source_.may_reopen()) throw;
@@ -123,7 +123,7 @@ bool Cursor::fetch() {
   return found;
 }
 
-const ScanBatch* Cursor::next_batch() { return never_ ? nullptr : scan_->next(); }
+const ScanBatch* Cursor::next_batch() { return matches_nothing_ ? nullptr : scan_->next(); }
 
 bool Cursor::fetch_rows() {
   batch_ = next_batch();
@@ -134,7 +134,8 @@ bool Cursor::fetch_rows() {
 }
 
 bool Cursor::counts_all_rows() const {
-  return outputs_.size() == 1 && outputs_[0].kind == SCAN_COUNT_ROWS && filters_.empty() && !never_;
+  return outputs_.size() == 1 && outputs_[0].kind == SCAN_COUNT_ROWS && filters_.empty() &&
+         !matches_nothing_;
 }
 
 bool Cursor::fetch_groups() {
@@ -160,7 +161,7 @@ bool Cursor::aggregate() {
   aggregation_->start();
   while (const ScanBatch* batch = next_batch()) {
     for (const ValueProblem& problem : batch->problems) note(problem);
-    complain();
+    report_bad_value();
     for (size_t row = 0; row < batch->size(); ++row) aggregation_->add(batch->rows[row]);
     if (aggregation_->bytes() > group_memory_) return false;
     store().check_interrupts();
@@ -170,29 +171,29 @@ bool Cursor::aggregate() {
 
 void Cursor::note(const ValueProblem& problem) {
   if (problem.refused) {
-    complaints_.push_back({problem, std::string(sqlstate::kDataException)});
+    bad_values_.push_back({problem, std::string(sqlstate::kDataException)});
   } else if (!tolerant_ && !scope_->has_warned) {
-    complaints_.push_back({problem, std::string(sqlstate::kWarning)});
+    bad_values_.push_back({problem, std::string(sqlstate::kWarning)});
   }
 }
 
 bool Cursor::has_refusal() const {
-  return std::ranges::any_of(complaints_, [](const Complaint& c) { return c.about.refused; });
+  return std::ranges::any_of(bad_values_, [](const BadValue& bad) { return bad.about.refused; });
 }
 
 bool Cursor::is_refused(size_t column) const {
-  return std::ranges::any_of(complaints_, [column](const Complaint& complaint) {
-    return complaint.about.refused && complaint.about.column == column;
+  return std::ranges::any_of(bad_values_, [column](const BadValue& bad) {
+    return bad.about.refused && bad.about.column == column;
   });
 }
 
 // A join above the scan may yet hide the row, so a role that reads the table only through a view is
 // told neither the value nor the key.
-void Cursor::complain() {
-  if (complaints_.empty()) return;
+void Cursor::report_bad_value() {
+  if (bad_values_.empty()) return;
   const auto [about, code] =
-      *std::ranges::max_element(complaints_, {}, [](const auto& c) { return c.about.refused; });
-  complaints_.clear();
+      *std::ranges::max_element(bad_values_, {}, [](const auto& bad) { return bad.about.refused; });
+  bad_values_.clear();
   std::string message =
       fmt::format(R"(table "{}", column "{}")", request_.name, request_.columns[about.column].name);
   if (shows_values_) {
@@ -221,7 +222,7 @@ RowView Cursor::adapt(RowView row) {
   for (const size_t column : adapter_.columns()) {
     const std::optional<Error> refusal = adapter_.adapt(own_row_, column);
     if (!refusal || request_.refused_is_null) continue;
-    complaints_.push_back({{next_row_ - 1, column, true, "", refusal->message}, refusal->sqlstate});
+    bad_values_.push_back({{next_row_ - 1, column, true, "", refusal->message}, refusal->sqlstate});
   }
   return own_row_[0];
 }

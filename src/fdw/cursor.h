@@ -21,18 +21,18 @@ class Cursor {
   std::optional<RowView> next();
 
   // The latest row has a refused or repaired value. Unless a filter rules the row out, the caller
-  // must call complain(), which throws for a refusal and warns of a repair.
-  bool has_complaint() const { return !complaints_.empty(); }
+  // must call report_bad_value(), which throws for a refusal and warns of a repair.
+  bool has_bad_value() const { return !bad_values_.empty(); }
   bool has_refusal() const;
   bool is_refused(size_t column) const;
-  void complain();
+  void report_bad_value();
 
   bool uses_subtransactions() const { return adapter_.uses_subtransactions(); }
   bool overflowed() const { return overflowed_; }
   PgsinkScanReport report(const PgsinkConditions& conditions);
 
  private:
-  struct Complaint {
+  struct BadValue {
     ValueProblem about;
     std::string sqlstate;
   };
@@ -62,7 +62,7 @@ class Cursor {
 
   Arena filter_bytes_;
   Filters filters_;
-  bool never_ = false;
+  bool matches_nothing_ = false;
   std::optional<TableScan> scan_;
 
   bool started_ = false;
@@ -72,7 +72,7 @@ class Cursor {
   size_t row_count_ = 0;
   size_t next_row_ = 0;
   size_t next_problem_ = 0;
-  std::vector<Complaint> complaints_;
+  std::vector<BadValue> bad_values_;
   Rows own_row_;
 
   std::vector<std::string> queries_;

@@ -4,7 +4,7 @@
 #include "fdw/cursor.h"
 #include "fdw/foreign_table.h"
 #include "fdw/import.h"
-#include "fdw/survey.h"
+#include "fdw/table_statistics.h"
 #include "store/server/boundary.h"
 
 using namespace pgsink;
@@ -18,9 +18,10 @@ struct PgsinkStatement {
   std::shared_ptr<StatementScope> scope;
 };
 
-bool pgsink_core_survey(const PgsinkForeignTable* table, PgsinkSurvey* result, PgsinkError* error) {
+bool pgsink_core_table_statistics(const PgsinkForeignTable* table, PgsinkTableStatistics* result,
+                                  PgsinkError* error) {
   return enter_core(error, [&] {
-    const Survey found = survey(request_for(*table));
+    const TableStatistics found = table_statistics(request_for(*table));
     result->rows = found.size.rows;
     result->rows_are_guessed = found.size.is_guess;
     std::copy(found.columns.begin(), found.columns.end(), result->columns);
@@ -44,9 +45,9 @@ bool pgsink_core_scan_next(PgsinkScan* scan, PgsinkScanRow* row, PgsinkError* er
   return enter_core(error, [&] {
     Cursor& cursor = scan->cursor.value();
     const auto next = cursor.next();
-    *row = next ? PgsinkScanRow{true, false, next->values, next->nulls, cursor.has_complaint()}
+    *row = next ? PgsinkScanRow{true, false, next->values, next->nulls, cursor.has_bad_value()}
                 : PgsinkScanRow{.overflowed = cursor.overflowed()};
-    row->has_refusal = row->has_complaint && cursor.has_refusal();
+    row->has_refusal = row->has_bad_value && cursor.has_refusal();
   });
 }
 
@@ -54,8 +55,8 @@ bool pgsink_core_scan_is_refused(const PgsinkScan* scan, int column) {
   return scan->cursor && scan->cursor->is_refused(static_cast<size_t>(column));
 }
 
-bool pgsink_core_scan_complain(PgsinkScan* scan, PgsinkError* error) {
-  return enter_core(error, [&] { scan->cursor.value().complain(); });
+bool pgsink_core_scan_report_bad_value(PgsinkScan* scan, PgsinkError* error) {
+  return enter_core(error, [&] { scan->cursor.value().report_bad_value(); });
 }
 
 bool pgsink_core_scan_uses_subtransactions(const PgsinkScan* scan) {

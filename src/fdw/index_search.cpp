@@ -46,9 +46,8 @@ std::vector<IndexSearch> IndexSearch::all(Table& table, const ScanRequest& reque
     if (selective_filter(request, filters, index.columns.front().name) == nullptr) continue;
     searches.push_back({table, index, request, filters});
   }
-  std::stable_sort(
-      searches.begin(), searches.end(),
-      [](const IndexSearch& a, const IndexSearch& b) { return a.promise_ > b.promise_; });
+  std::stable_sort(searches.begin(), searches.end(),
+                   [](const IndexSearch& a, const IndexSearch& b) { return a.score_ > b.score_; });
   return searches;
 }
 
@@ -62,11 +61,11 @@ IndexSearch::IndexSearch(Table& table, const Index& index, const ScanRequest& re
     auto ranges = stored_ranges(*filter, table.affinity(column.name), table.snapshot().is_utf8());
     if (!ranges || (!ranges_.empty() && combinations() * ranges->size() > kMostTerms)) return;
     ranges_.push_back(std::move(*ranges));
-    ++promise_;
+    ++score_;
     if (filter->find(SCAN_EQUAL) == nullptr || is_time(filter->type)) return;
-    ++promise_;
+    ++score_;
   }
-  if (index.unique) promise_ *= 10;
+  if (index.unique) score_ *= 10;
 }
 
 size_t IndexSearch::combinations() const {

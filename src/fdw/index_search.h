@@ -39,7 +39,7 @@ class IndexSearch {
   const Filters* filters_;
   // Of the index's first columns; none where it must be read whole.
   std::vector<std::vector<StoredRange>> ranges_;
-  int promise_ = 0;
+  int score_ = 0;
 };
 
 // For a view, whose indexes only SQLite can see: narrows each column where that takes few terms.

@@ -110,7 +110,7 @@ void pgsink_add_condition(PgsinkConditions* conditions, List* attributes,
 typedef struct TableInfo {
   Oid table;
   bool analyzed;
-  PgsinkColumnSurvey* columns;  // by attribute number
+  PgsinkColumnStatistics* columns;  // by attribute number
 } TableInfo;
 
 typedef struct ScanEstimate {
@@ -193,14 +193,14 @@ void pgsink_explain_scan(ForeignScanState* node, struct ExplainState* explain);
 void pgsink_place_row(const PgsinkScanRow* row, List* attributes, int count, Datum* values,
                       bool* nulls);
 
-// ---- fdw_complaints.c
+// ---- fdw_bad_values.c
 
 // Whether the current role may read the table itself, and not only through a view.
 bool pgsink_may_show_values(Oid table);
 
-// For a row with a complaint, which is in the scan's slot. False if a filter rules the row out.
-// Otherwise raises the error for a refused value, or warns of a repaired one.
-bool pgsink_settle_complaint(ForeignScanState* node, const PgsinkScanRow* row);
+// For a row with a refused or repaired value, which is in the scan's slot. False if a filter rules
+// the row out. Otherwise raises the error for a refused value, or warns of a repaired one.
+bool pgsink_check_bad_value(ForeignScanState* node, const PgsinkScanRow* row);
 
 // ---- fdw_analyze.c
 

@@ -30,22 +30,23 @@ typedef struct PgsinkForeignTable {
 
 // ---- Planning
 
-typedef struct PgsinkColumnSurvey {
+typedef struct PgsinkColumnStatistics {
   ScanLookup lookup;
   bool probes_values;     // a search for one value is quick enough to repeat for each row of a join
   bool probes_ranges;     // likewise for any other test
   double rows_per_value;  // of an indexed bigint or string; 0 if unknown
   int64_t least;          // of such a bigint
   int64_t greatest;
-} PgsinkColumnSurvey;
+} PgsinkColumnStatistics;
 
-typedef struct PgsinkSurvey {
+typedef struct PgsinkTableStatistics {
   double rows;
   bool rows_are_guessed;
-  PgsinkColumnSurvey* columns;  // the caller makes room for every column
-} PgsinkSurvey;
+  PgsinkColumnStatistics* columns;  // the caller makes room for every column
+} PgsinkTableStatistics;
 
-bool pgsink_core_survey(const PgsinkForeignTable* table, PgsinkSurvey* result, PgsinkError* error);
+bool pgsink_core_table_statistics(const PgsinkForeignTable* table, PgsinkTableStatistics* result,
+                                  PgsinkError* error);
 
 // ScanRequest says what these mean.
 typedef struct PgsinkScanPlan {
@@ -112,8 +113,8 @@ typedef struct PgsinkScanRow {
   bool overflowed;  // the groups need more than group_memory, and none has been returned
   const uintptr_t* values;
   const bool* nulls;
-  // Unless a filter rules this row out, pgsink_core_scan_complain must be called.
-  bool has_complaint;
+  // Unless a filter rules this row out, pgsink_core_scan_report_bad_value must be called.
+  bool has_bad_value;
   bool has_refusal;
 } PgsinkScanRow;
 
@@ -142,7 +143,7 @@ bool pgsink_core_scan_next(PgsinkScan* scan, PgsinkScanRow* row, PgsinkError* er
 // Of the latest row. A refused value is NULL in it.
 bool pgsink_core_scan_is_refused(const PgsinkScan* scan, int column);
 // Fails for a refused value, and warns of a repaired one.
-bool pgsink_core_scan_complain(PgsinkScan* scan, PgsinkError* error);
+bool pgsink_core_scan_report_bad_value(PgsinkScan* scan, PgsinkError* error);
 
 bool pgsink_core_scan_uses_subtransactions(const PgsinkScan* scan);
 

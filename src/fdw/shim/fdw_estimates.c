@@ -13,29 +13,30 @@ static const double kScannedRowCost = 3;
 static const double kFetchedRowCost = 10;
 static const double kSearchCost = 40;
 
-static PgsinkSurvey survey_table(RelOptInfo* rel, TableInfo* info) {
+static PgsinkTableStatistics fetch_statistics(RelOptInfo* rel, TableInfo* info) {
   List* filters = extract_actual_clauses(rel->baserestrictinfo, false);
   List* attributes = pgsink_attributes_used(rel, list_concat(filters, rel->reltarget->exprs));
   const PgsinkForeignTable table = pgsink_describe_table(info->table, attributes);
-  PgsinkSurvey survey = {.columns = palloc(sizeof(PgsinkColumnSurvey) * table.column_count)};
+  PgsinkTableStatistics statistics = {
+      .columns = palloc(sizeof(PgsinkColumnStatistics) * table.column_count)};
   PgsinkError error;
-  if (!pgsink_core_survey(&table, &survey, &error)) pgsink_raise(&error);
+  if (!pgsink_core_table_statistics(&table, &statistics, &error)) pgsink_raise(&error);
   for (int i = 0; i < table.column_count; ++i) {
-    info->columns[list_nth_int(attributes, i)] = survey.columns[i];
+    info->columns[list_nth_int(attributes, i)] = statistics.columns[i];
   }
-  return survey;
+  return statistics;
 }
 
 void pgsink_estimate_size(PlannerInfo* root, RelOptInfo* rel, Oid table) {
   pgsink_supply_statistics();
   TableInfo* info = palloc(sizeof(TableInfo));
   *info = (TableInfo){table, rel->tuples >= 0,
-                      palloc0(sizeof(PgsinkColumnSurvey) * (rel->max_attr + 1))};
+                      palloc0(sizeof(PgsinkColumnStatistics) * (rel->max_attr + 1))};
   rel->fdw_private = info;
   // The file grows behind ANALYZE's back, so its present size goes first.
-  const PgsinkSurvey survey = survey_table(rel, info);
+  const PgsinkTableStatistics statistics = fetch_statistics(rel, info);
   rel->tuples =
-      clamp_row_est(survey.rows_are_guessed && info->analyzed ? rel->tuples : survey.rows);
+      clamp_row_est(statistics.rows_are_guessed && info->analyzed ? rel->tuples : statistics.rows);
   rel->rows = pgsink_estimate_scan(root, rel, rel->baserestrictinfo).rows;
 }
 

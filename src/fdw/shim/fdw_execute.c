@@ -119,7 +119,7 @@ TupleTableSlot* pgsink_iterate_scan(ForeignScanState* node) {
     }
     if (!row.found) return slot;
     store_row(&row, &running->planned, slot);
-    if (!row.has_complaint || pgsink_settle_complaint(node, &row)) return slot;
+    if (!row.has_bad_value || pgsink_check_bad_value(node, &row)) return slot;
     InstrCountFiltered1(node, 1);
     ResetExprContext(node->ss.ps.ps_ExprContext);
   }

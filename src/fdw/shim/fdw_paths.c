@@ -119,7 +119,7 @@ static bool is_quick_probe(PlannerInfo* root, RelOptInfo* rel, RestrictInfo* cla
       !pgsink_push_clause(root, rel, clause, &pushed, &value) || !pgsink_is_searchable(&pushed)) {
     return false;
   }
-  const PgsinkColumnSurvey* column = &((TableInfo*)rel->fdw_private)->columns[pushed.attribute];
+  const PgsinkColumnStatistics* column = &((TableInfo*)rel->fdw_private)->columns[pushed.attribute];
   return pushed.test == SCAN_EQUAL ? column->probes_values : column->probes_ranges;
 }
 

@@ -14,7 +14,7 @@
 static get_relation_stats_hook_type next_hook = NULL;
 
 // An even histogram. The planner would trust a single bucket only down to a hundredth of the rows.
-static void set_bounds(const PgsinkColumnSurvey* column, Datum* values, bool* nulls) {
+static void set_bounds(const PgsinkColumnStatistics* column, Datum* values, bool* nulls) {
   enum { kBuckets = 100 };
   Datum bounds[kBuckets + 1];
   const __int128 span = (__int128)column->greatest - column->least;
@@ -30,7 +30,7 @@ static void set_bounds(const PgsinkColumnSurvey* column, Datum* values, bool* nu
 }
 
 // The row that ANALYZE might have stored.
-static HeapTuple make_statistics(const PgsinkColumnSurvey* column, Oid type) {
+static HeapTuple make_statistics(const PgsinkColumnStatistics* column, Oid type) {
   Datum values[Natts_pg_statistic] = {0};
   bool nulls[Natts_pg_statistic];
   for (int i = 0; i < Natts_pg_statistic; ++i) nulls[i] = i >= Anum_pg_statistic_stanumbers1 - 1;
@@ -58,7 +58,7 @@ static bool supply_statistics(PlannerInfo* root, RangeTblEntry* entry, AttrNumbe
   if (next_hook != NULL && next_hook(root, entry, attribute, data)) return true;
   const TableInfo* info = table_info(data->rel, entry->relid);
   if (info == NULL || attribute <= 0) return false;
-  const PgsinkColumnSurvey* column = &info->columns[attribute];
+  const PgsinkColumnStatistics* column = &info->columns[attribute];
   data->isunique |= column->lookup >= SCAN_LOOKUP_UNIQUE;
   // Rowids grow past what ANALYZE saw.
   if (column->rows_per_value == 0 || (info->analyzed && column->lookup != SCAN_LOOKUP_ROWID))

@@ -136,7 +136,7 @@ class CapturePlanner {
     };
     if (const SourceRelation* relation = find_by_name(relations_, entry.name)) {
       if (!check_table(source_, *relation, capture_.findings) && !relation->membership.empty()) {
-        capture_.harmed.push_back(*relation);
+        capture_.without_identity.push_back(*relation);
       }
       capture_.tables.push_back(plan_with_history(entry, *relation, capture_.findings));
     } else if (const auto stored = std::ranges::find_if(stored_, was_it); stored != stored_.end()) {
@@ -155,18 +155,18 @@ class CapturePlanner {
   }
 
   void add_whole_schemas() {
-    std::set<uint32_t> spoken_for;
+    std::set<uint32_t> covered;
     for (const TableConfig& entry : config_.tables) {
-      if (const auto* listed = find_by_name(relations_, entry.name)) spoken_for.insert(listed->oid);
+      if (const auto* listed = find_by_name(relations_, entry.name)) covered.insert(listed->oid);
     }
     for (const SourceRelation& table : relations_) {
-      spoken_for.insert(table.descendants.begin(), table.descendants.end());
+      covered.insert(table.descendants.begin(), table.descendants.end());
     }
     // Where two would have one copy, the one that has had it goes first.
     for (const bool has_copy : {true, false}) {
       for (const SourceRelation& table : relations_) {
         const auto schema = whole_schemas_.find(table.schema());
-        if (schema == whole_schemas_.end() || spoken_for.contains(table.oid)) continue;
+        if (schema == whole_schemas_.end() || covered.contains(table.oid)) continue;
         const auto stored = stored_.find(copy_name(settings_, *schema->second, table));
         if ((stored != stored_.end() && stored->second.name == table.name) == has_copy) {
           add_from_schema(*schema->second, table);

@@ -45,7 +45,7 @@ struct Capture {
   // Those that were dropped, renamed or left out, while changes to them may still be in the stream.
   std::vector<CapturedTable> departed;
   // Published tables that have lost their replica identity, and so refuse the source's updates.
-  std::vector<SourceRelation> harmed;
+  std::vector<SourceRelation> without_identity;
   Findings findings;
   Findings warnings;  // those of the findings that a pass reports too
 

@@ -63,7 +63,7 @@ void CapturePass::read_source() {
   }
   session_.applied = position_ ? position_->applied : 0;
   Capture& capture = session_.plan(target_, fork, hints_.earlier_names);
-  for (const SourceRelation& table : capture.harmed) session_.publication().remove(table);
+  for (const SourceRelation& table : capture.without_identity) session_.publication().remove(table);
   if (!position_ && session_.early_snapshot == nullptr) {
     check_server(source, session_.slot_name(), capture.findings);
   }

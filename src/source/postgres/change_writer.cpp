@@ -87,11 +87,11 @@ void ChangeWriter::update(const Cells& before, Cells& after) {
 // Finds the Unchanged values wherever they are needed. Returns false if the row is of no concern.
 bool ChangeWriter::complete(const Cells* moved_from, Cells& after, std::optional<Rows>& stored) {
   const bool moves = moved_from != nullptr;
-  const bool may_hold_anothers = moves && may_hold_fetched_values(captured_);
+  const bool may_be_from_other_row = moves && may_hold_fetched_values(captured_);
   for (size_t cell = 0; cell < after.size(); ++cell) {
     if (after[cell].form != Form::Unchanged) continue;
     if (std::ranges::count(key_cells_, cell) > 0) throw MustCompare(captured_);
-    if (captured_.reads[cell].needs_text || may_hold_anothers) fetch_unchanged(after);
+    if (captured_.reads[cell].needs_text || may_be_from_other_row) fetch_unchanged(after);
   }
   if (!is_partial(after) || (!moves && pending_.keeps_unchanged())) return true;
   pending_.flush();

@@ -27,7 +27,7 @@ constexpr int kLongMessageBytes = 1024;
 
 constexpr auto kStatusInterval = 1s;
 // How long the session of a reader that has just left may take to end.
-constexpr auto kHandOver = 3s;
+constexpr auto kSlotReleaseWait = 3s;
 
 bool lacks_room(const SourceError& error) { return error.sqlstate.starts_with("53"); }
 
@@ -48,8 +48,8 @@ Feed::Feed(const Login& login, const Server& server, const Position& position, L
 
 void Feed::take_slot(const Server& server, Lsn durable, bool following) {
   const Slot slot(source_, slot_);
-  const bool is_lent = !following && shared_status().follower_of(server.oid);
-  const Clock::time_point deadline = Clock::now() + (is_lent ? 0s : kHandOver);
+  const bool has_follower = !following && shared_status().follower_of(server.oid);
+  const Clock::time_point deadline = Clock::now() + (has_follower ? 0s : kSlotReleaseWait);
   SlotStatus status = slot.status();
   for (; status.active && Clock::now() < deadline; status = slot.status()) pause_briefly();
 

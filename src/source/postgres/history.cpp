@@ -98,13 +98,13 @@ bool has_unsent_changes(const CapturedTable& before, const CapturedTable& now) {
     return has_unsent_values(before, table, read.attribute);
   };
   // It decided which rows are copied, or what their extra fields or pgsink_rowid are.
-  const auto is_missed = [&](const CapturedTable::Read& read) {
+  const auto was_needed_and_dropped = [&](const CapturedTable::Read& read) {
     return read.needs_text && table.column(read.attribute.number) == nullptr;
   };
   return !is_same_table(old, table) || old.history.gone_by != 0 ||
          old.membership != table.membership || old.partitions != table.partitions ||
          key_numbers(old) != key_numbers(table) || std::ranges::any_of(now.reads, has_new_values) ||
-         std::ranges::any_of(before.reads, is_missed);
+         std::ranges::any_of(before.reads, was_needed_and_dropped);
 }
 
 bool is_unaltered(const SourceRelation& planned, const SourceRelation& now) {

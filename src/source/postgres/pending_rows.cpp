@@ -13,7 +13,7 @@ namespace pgsink::postgres {
 namespace {
 
 // Whether two equal keys may differ in their bytes, as 1.0 and 1.00 do.
-bool key_has_spellings(const TargetTable& table) {
+bool equal_keys_may_differ(const TargetTable& table) {
   return std::ranges::any_of(table.plan().key, [&](size_t column) {
     const Type form = table.type(column).form();
     if (form == Type::Numeric) return table.type(column).description().base_typmod < 0;
@@ -31,7 +31,7 @@ PendingRows::PendingRows(const CapturedTable& captured, const TargetTable& table
       maker_(maker),
       batch_size_(target.settings().batch_size),
       direct_(table.is_direct() && table.plan().deletes == Deletes::Mirror && !table.plan().retain),
-      key_has_spellings_(key_has_spellings(table)),
+      equal_keys_may_differ_(equal_keys_may_differ(table)),
       row_overhead_(2 * sizeof(RowFacts) + sizeof(Datum) * table.plan().columns.size()),
       filter_(captured),
       applier_(table, rows, nullptr),
@@ -49,7 +49,8 @@ bool PendingRows::ignores_order() const {
 void PendingRows::make_room(bool for_insert) {
   // The applier sorts a batch by kind of write, and compares all of it beforehand.
   const auto must_go_first = [&] {
-    return !direct_ && !(for_insert && only_inserts_) && (key_has_spellings_ || !ignores_order());
+    return !direct_ && !(for_insert && only_inserts_) &&
+           (equal_keys_may_differ_ || !ignores_order());
   };
   if (!is_empty() && (batch_.rows.size() >= batch_size_ || must_go_first())) flush();
 }

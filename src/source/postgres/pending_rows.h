@@ -58,7 +58,7 @@ class PendingRows {
   const RowMaker& maker_;
   const size_t batch_size_;
   const bool direct_;
-  const bool key_has_spellings_;
+  const bool equal_keys_may_differ_;
   const size_t row_overhead_;
   mutable std::optional<bool> ignores_order_;
   std::optional<std::vector<size_t>> constrained_;

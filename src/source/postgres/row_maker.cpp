@@ -40,7 +40,7 @@ Datum from_binary(const ColumnType& type, std::string_view bytes, Arena& arena) 
 }
 
 // Conversion would take BC for a time zone, and makes a JSON string of what it cannot parse.
-std::optional<Datum> convert_surely(std::string_view text, Type form, Arena& arena) {
+std::optional<Datum> convert_if_exact(std::string_view text, Type form, Arena& arena) {
   constexpr uint32_t kJsonbScalar = 0x10000000;
   if (text.ends_with("BC")) return std::nullopt;
   const Converted value = convert(RawValue::of_text(text), form, arena);
@@ -88,15 +88,15 @@ void RowMaker::plan_source_column(size_t column) {
                     type.oid() == type.description().base_oid;
   takes_binary_[cell] = same && !needs_text && is_sent_as_stored(form);
 
-  Way way = Way::Input;
+  Conversion conversion = Conversion::Input;
   if (form == Type::Text && (!type.needs_adapting() || (same && store().session().utf8))) {
-    way = Way::Verbatim;
+    conversion = Conversion::Verbatim;
   } else if (same && is_among(form, {Type::Bool, Type::Int2, Type::Int4, Type::Int8, Type::Numeric,
                                      Type::Date, Type::Timestamp, Type::TimestampTz, Type::Uuid,
                                      Type::Jsonb})) {
-    way = Way::Converted;
+    conversion = Conversion::Converted;
   }
-  (is_key(table_.plan(), column) ? keys_ : others_).push_back({column, cell, way});
+  (is_key(table_.plan(), column) ? keys_ : others_).push_back({column, cell, conversion});
 }
 
 size_t RowMaker::add_constants(Rows& rows) const {
@@ -108,13 +108,13 @@ size_t RowMaker::add_constants(Rows& rows) const {
 size_t RowMaker::add_key(const Cells& cells, int64_t rowid, Rows& rows) const {
   const size_t row = add_constants(rows);
   if (rowid_) rows.set(row, *rowid_, static_cast<Datum>(rowid));
-  for (const Sourced& key : keys_) set(key, cells, rows);
+  for (const MappedColumn& key : keys_) set(key, cells, rows);
   return row;
 }
 
 size_t RowMaker::add(const Cells& cells, int64_t rowid, Rows& rows) const {
   const size_t row = add_key(cells, rowid, rows);
-  for (const Sourced& other : others_) set(other, cells, rows);
+  for (const MappedColumn& other : others_) set(other, cells, rows);
   if (!templated_.empty()) set_templated(cells, rows);
   return row;
 }
@@ -124,24 +124,25 @@ void RowMaker::mark(Batch& batch, size_t row, Presence presence) const {
   if (const auto column = table_.deleted_at()) batch.rows.set(row, *column, now());
 }
 
-void RowMaker::set(const Sourced& sourced, const Cells& cells, Rows& rows) const {
-  const Cell& cell = cells[sourced.cell];
-  const ColumnType& type = table_.type(sourced.column);
+void RowMaker::set(const MappedColumn& mapped, const Cells& cells, Rows& rows) const {
+  const Cell& cell = cells[mapped.cell];
+  const ColumnType& type = table_.type(mapped.column);
   if (cell.form == Cell::Form::Text) {
-    const std::string_view text = valid_text(captured_, sourced.cell, cell.bytes, rows.arena);
-    rows.set(rows.size() - 1, sourced.column, from_text(sourced, text, rows.arena));
+    const std::string_view text = valid_text(captured_, mapped.cell, cell.bytes, rows.arena);
+    rows.set(rows.size() - 1, mapped.column, from_text(mapped, text, rows.arena));
   } else if (cell.form == Cell::Form::Binary) {
-    rows.set(rows.size() - 1, sourced.column, from_binary(type, cell.bytes, rows.arena));
+    rows.set(rows.size() - 1, mapped.column, from_binary(type, cell.bytes, rows.arena));
   } else if (cell.form == Cell::Form::Null && type.oid() != type.description().base_oid) {
     type.adapt(0, true, rows.arena);  // a domain may forbid it
   }
 }
 
-Datum RowMaker::from_text(const Sourced& sourced, std::string_view text, Arena& arena) const {
-  const ColumnType& type = table_.type(sourced.column);
-  if (sourced.way == Way::Verbatim && is_clean_text(text)) return varlena_datum(text, arena);
-  if (sourced.way == Way::Converted) {
-    if (const auto value = convert_surely(text, type.form(), arena)) return *value;
+Datum RowMaker::from_text(const MappedColumn& mapped, std::string_view text, Arena& arena) const {
+  const ColumnType& type = table_.type(mapped.column);
+  if (mapped.conversion == Conversion::Verbatim && is_clean_text(text))
+    return varlena_datum(text, arena);
+  if (mapped.conversion == Conversion::Converted) {
+    if (const auto value = convert_if_exact(text, type.form(), arena)) return *value;
   }
   Datum value = varlena_datum(text, arena);
   value = store().adapt(type.description(), true, value, false);
@@ -164,12 +165,12 @@ Converted RowMaker::own_value(size_t column, const RawValue& value, Arena& arena
 
 void RowMaker::set_templated(const Cells& cells, Rows& rows) const {
   std::vector<RawValue> values(rows.width());
-  for (const std::vector<Sourced>* group : {&keys_, &others_}) {
-    for (const Sourced& sourced : *group) {
-      const Cell& cell = cells[sourced.cell];
+  for (const std::vector<MappedColumn>* group : {&keys_, &others_}) {
+    for (const MappedColumn& mapped : *group) {
+      const Cell& cell = cells[mapped.cell];
       if (cell.form != Cell::Form::Text) continue;
-      values[sourced.column] =
-          RawValue::of_text(valid_text(captured_, sourced.cell, cell.bytes, rows.arena));
+      values[mapped.column] =
+          RawValue::of_text(valid_text(captured_, mapped.cell, cell.bytes, rows.arena));
     }
   }
   std::string rendered;

@@ -31,21 +31,21 @@ class RowMaker {
   Datum now() const { return static_cast<Datum>(shape_.now); }
 
  private:
-  enum class Way {
+  enum class Conversion {
     Input,      // the type's input function
     Verbatim,   // text for a column that takes any
     Converted,  // our own conversion, where it is sure to agree with the input function
   };
 
-  struct Sourced {
+  struct MappedColumn {
     size_t column;
     size_t cell;
-    Way way;
+    Conversion conversion;
   };
 
   void plan_source_column(size_t column);
-  void set(const Sourced& sourced, const Cells& cells, Rows& rows) const;
-  Datum from_text(const Sourced& sourced, std::string_view text, Arena& arena) const;
+  void set(const MappedColumn& mapped, const Cells& cells, Rows& rows) const;
+  Datum from_text(const MappedColumn& mapped, std::string_view text, Arena& arena) const;
   Converted own_value(size_t column, const RawValue& value, Arena& arena) const;
   void set_templated(const Cells& cells, Rows& rows) const;
 
@@ -53,8 +53,8 @@ class RowMaker {
   const TargetTable& table_;
   RowShape shape_;
   std::vector<bool> takes_binary_;
-  std::vector<Sourced> keys_;
-  std::vector<Sourced> others_;
+  std::vector<MappedColumn> keys_;
+  std::vector<MappedColumn> others_;
   std::optional<size_t> rowid_;
   Arena constants_arena_;
   std::vector<std::pair<size_t, Converted>> constants_;

@@ -12,7 +12,7 @@ using namespace std::chrono_literals;
 constexpr auto kPiece = 1s;
 constexpr auto kTick = 500ms;
 // This much WAL without a change for us is worth a commit of its own, to let the source free it.
-constexpr Lsn kIdleStride = Lsn{4} << 20;
+constexpr Lsn kIdleCommitBytes = Lsn{4} << 20;
 constexpr std::string_view kAdminShutdown = "57P01";
 
 }  // namespace
@@ -31,7 +31,7 @@ std::optional<PassRequest> StreamPacer::due() {
     session_.disconnect();
   }
   // The next stream may be that of another slot or timeline.
-  if (session_.feed == nullptr) latest_ = ripe_ = confirmed_ = {};
+  if (session_.feed == nullptr) latest_ = at_last_tick_ = confirmed_ = {};
   if (!depth) return std::nullopt;
   if (depth == Depth::Full) {
     next_catalog_check_ =
@@ -66,7 +66,8 @@ std::optional<Depth> StreamPacer::watch_stream() {
   if (is_tick || is_check_due) session_.lag.ask(source);
   if (!feed.is_streaming()) return Depth::Quick;
   if (is_tick) confirm();
-  if (feed.peek() != nullptr || unfinished_ || feed.reached() > session_.applied + kIdleStride) {
+  if (feed.peek() != nullptr || unfinished_ ||
+      feed.reached() > session_.applied + kIdleCommitBytes) {
     return Depth::Quick;
   }
   current_at_ = session_.lag.current_at(feed.reached());
@@ -74,7 +75,7 @@ std::optional<Depth> StreamPacer::watch_stream() {
 }
 
 void StreamPacer::confirm() {
-  const Stored stored = std::exchange(ripe_, latest_);
+  const Stored stored = std::exchange(at_last_tick_, latest_);
   if (stored.position <= confirmed_.position) return;
   store().make_durable(stored.wal);
   session_.feed->confirm(stored.position);

@@ -35,7 +35,7 @@ class StreamPacer : public Pacer {
 
   CaptureSession& session_;
   Stored latest_;
-  Stored ripe_;  // its commit has had time to reach the disk unaided
+  Stored at_last_tick_;  // its commit has had time to reach the disk unaided
   Stored confirmed_;
   Clock::time_point next_tick_;
   Clock::time_point next_catalog_check_;

@@ -1,4 +1,4 @@
-#include "fdw/survey.h"
+#include "fdw/table_statistics.h"
 
 #include <fmt/core.h>
 
@@ -19,10 +19,10 @@ constexpr auto kKeptFor = std::chrono::seconds(10);
 constexpr int64_t kNotableGrowth = 8;  // one part in so many
 
 constexpr int kSampledEntries = 300;
-constexpr int kTellingValues = 3;
+constexpr int kFewestDistinctValues = 3;
 
-struct KeptSurvey {
-  Survey survey;
+struct CachedStatistics {
+  TableStatistics statistics;
   Clock::time_point expires;
   int64_t file_bytes = 0;
 };
@@ -47,12 +47,13 @@ double rows_per_value(Table& table, const Index& index) {
                   kSampledEntries));
   sample.step();
   const auto values = static_cast<double>(sample.column(1).integer);
-  return values < kTellingValues ? 0 : static_cast<double>(sample.column(0).integer) / values;
+  return values < kFewestDistinctValues ? 0
+                                        : static_cast<double>(sample.column(0).integer) / values;
 }
 
 // False unless both ends are integers.
 bool read_bounds(Table& table, const ScanColumn& column, const Index* index,
-                 PgsinkColumnSurvey& found) {
+                 PgsinkColumnStatistics& found) {
   const std::string key = quote_name(column.source_name) +
                           (index ? " COLLATE " + index->columns.front().collation : "");
   const auto ends = table.integer_ends(key);
@@ -60,8 +61,8 @@ bool read_bounds(Table& table, const ScanColumn& column, const Index* index,
   return ends.has_value();
 }
 
-PgsinkColumnSurvey survey_column(Table& table, const ScanColumn& column) {
-  PgsinkColumnSurvey found{table.lookup(column)};
+PgsinkColumnStatistics column_statistics(Table& table, const ScanColumn& column) {
+  PgsinkColumnStatistics found{table.lookup(column)};
   if (found.lookup == SCAN_LOOKUP_NONE) return found;
   // A UUID or a real has too many stored forms, and a search for one time reads days of the index.
   found.probes_ranges = column.type != Type::Uuid && column.type != Type::Float4;
@@ -76,12 +77,12 @@ PgsinkColumnSurvey survey_column(Table& table, const ScanColumn& column) {
   return found;
 }
 
-Survey read_survey(const ScanRequest& request) {
+TableStatistics read_statistics(const ScanRequest& request) {
   return Source(request.server.database).read([&](Snapshot& snapshot) {
     Table table(snapshot, request);
-    Survey found{table.estimate_rows()};
+    TableStatistics found{table.estimate_rows()};
     for (const ScanColumn& column : request.columns) {
-      found.columns.push_back(survey_column(table, column));
+      found.columns.push_back(column_statistics(table, column));
     }
     return found;
   });
@@ -89,8 +90,8 @@ Survey read_survey(const ScanRequest& request) {
 
 }  // namespace
 
-Survey survey(const ScanRequest& request) {
-  static std::map<std::string, KeptSurvey> kept;
+TableStatistics table_statistics(const ScanRequest& request) {
+  static std::map<std::string, CachedStatistics> kept;
   const Clock::time_point now = Clock::now();
   std::erase_if(kept, [now](const auto& entry) { return entry.second.expires < now; });
 
@@ -99,10 +100,11 @@ Survey survey(const ScanRequest& request) {
   const std::string key = key_for(request);
   const auto found = kept.find(key);
   if (found != kept.end() && std::abs(bytes - found->second.file_bytes) < bytes / kNotableGrowth) {
-    return found->second.survey;
+    return found->second.statistics;
   }
-  return kept.insert_or_assign(key, KeptSurvey{read_survey(request), now + kKeptFor, bytes})
-      .first->second.survey;
+  return kept
+      .insert_or_assign(key, CachedStatistics{read_statistics(request), now + kKeptFor, bytes})
+      .first->second.statistics;
 }
 
 }  // namespace pgsink::scan

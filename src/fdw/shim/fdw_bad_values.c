@@ -38,7 +38,7 @@ static bool passes_other_filters(ForeignScanState* node, RunningScan* running) {
   return true;
 }
 
-bool pgsink_settle_complaint(ForeignScanState* node, const PgsinkScanRow* row) {
+bool pgsink_check_bad_value(ForeignScanState* node, const PgsinkScanRow* row) {
   RunningScan* running = node->fdw_state;
   ExprContext* context = node->ss.ps.ps_ExprContext;
   context->ecxt_scantuple = node->ss.ss_ScanTupleSlot;
@@ -46,6 +46,6 @@ bool pgsink_settle_complaint(ForeignScanState* node, const PgsinkScanRow* row) {
   const bool passes =
       row->has_refusal ? passes_other_filters(node, running) : ExecQual(node->ss.ps.qual, context);
   PgsinkError error;
-  if (passes && !pgsink_core_scan_complain(running->scan, &error)) pgsink_raise(&error);
+  if (passes && !pgsink_core_scan_report_bad_value(running->scan, &error)) pgsink_raise(&error);
   return passes;
 }

@@ -9,11 +9,11 @@
 namespace pgsink::scan {
 
 // What the planner needs to know. It may be out of date: a scan looks again.
-struct Survey {
+struct TableStatistics {
   RowEstimate size;
-  std::vector<PgsinkColumnSurvey> columns;  // those of the request
+  std::vector<PgsinkColumnStatistics> columns;  // those of the request
 };
 
-Survey survey(const ScanRequest& request);
+TableStatistics table_statistics(const ScanRequest& request);
 
 }  // namespace pgsink::scan
