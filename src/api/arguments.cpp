@@ -4,7 +4,7 @@
 
 namespace pgsink::api {
 
-// A caller may know fewer arguments than the function has.
+// An argument that the caller did not pass counts as NULL.
 bool Arguments::is_null(size_t position) const {
   return position >= given_.size() || given_[position].is_null;
 }

@@ -8,7 +8,7 @@
 #include "sink/server.h"
 #include "store/server/shim/core.h"
 
-// The SQL functions, as the core sees them: text in, text out.
+// The bodies of the SQL functions. Their arguments and results are all passed as text.
 namespace pgsink::api {
 
 class Arguments {

@@ -25,7 +25,7 @@ namespace {
 
 constexpr Oid kReadServerFiles = 4569;  // the role pg_read_server_files
 
-// Runs the body, which makes one pass, for a caller.
+// Runs a body that makes one pass. Records its failure, or warns of the rows that it quarantined.
 PassResult call_pass(const Server& server, const std::function<PassResult()>& body) {
   PassResult result;
   noting_failure(server, [&] { result = body(); });
@@ -132,7 +132,7 @@ void migrate(const Arguments& arguments, Result& result) {
     result.cells.clear();
     const bool dry_run = arguments.flag(2);
     const Target found(server, Intent::Read);
-    // Before any table is locked, as a pass does it, or the two could deadlock.
+    // A pass locks the state row before any table. Another order here could deadlock with it.
     if (!dry_run && found.sources) lock_source_state(found);
     // Files at the same version have the same steps.
     std::set<std::tuple<std::string, std::string_view, std::string>> reported;

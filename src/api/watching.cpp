@@ -78,7 +78,8 @@ void metrics(const Arguments& arguments, Result& result) {
   for (const Server& server : visible_servers()) {
     if (!wanted || server.name() == *wanted) statuses.push_back(read_status(server, true));
   }
-  if (wanted && statuses.empty()) servers_to_run(wanted);  // says why
+  // This throws the error that says whether the server is missing or not the caller's.
+  if (wanted && statuses.empty()) servers_to_run(wanted);
   result.add({render_metrics(statuses, current_instant())});
 }
 

@@ -26,7 +26,7 @@ struct Arguments {
   bool overwrite = false;
 };
 
-// Each throws where the exit status is 1.
+// Each throws to make the command exit with status 1.
 void run_doctor(const Arguments& arguments);
 void run_migrate(const Arguments& arguments);
 void run_backfill(const Arguments& arguments);

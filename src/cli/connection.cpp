@@ -39,7 +39,7 @@ Connection::Connection(const std::string& dsn) : connection_(remote::connect(dsn
 }
 
 void Connection::set_up_session() {
-  // The first lets the server notice that this process was killed, and stop working for it.
+  // With client_connection_check_interval, the server stops its work if this process is killed.
   query(
       "SELECT pg_catalog.set_config(name, wanted, false) FROM pg_catalog.pg_settings JOIN (VALUES"
       " ('client_connection_check_interval', '500ms'), ('client_min_messages', 'notice'),"
@@ -110,7 +110,7 @@ Rows Connection::work(const std::string& sql, const Parameters& parameters,
   send(sql, parameters);
   PGconn* connection = connection_.get();
   while (PQconsumeInput(connection) == 1 && PQisBusy(connection) == 1) {
-    // Again each round, since a request that overtakes its statement is lost.
+    // The cancel is repeated, since the server ignores one that arrives before the statement.
     if (is_interrupted()) remote::cancel(connection);
     pollfd socket{PQsocket(connection), POLLIN, 0};
     if (poll(&socket, 1, kTickMilliseconds) == 0 && tick) tick();

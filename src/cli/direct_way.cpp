@@ -77,7 +77,7 @@ class DirectWay : public Way {
         if (ending == Ending::Rollback) throw RollBack();
       });
     } catch (const RollBack&) {
-      // Nothing is left of it.
+      // It was thrown only to undo the transaction.
     }
   }
 
@@ -126,7 +126,7 @@ class DirectWay : public Way {
     interruptibly([&] { follow_server(kOwnServer, RunOptions{job_.tables, verbose}); });
   }
 
-  // A connection for each scrape, so that a host holds only one between them.
+  // Each scrape opens its own connection, so that the command holds only one between scrapes.
   std::string metrics() override {
     remote::RemoteStore own(job_.dsn, {.on_notice = [](const Error&, bool) {}});
     const ThreadStore on_this_thread(own);
@@ -175,7 +175,8 @@ class DirectWay : public Way {
     is_in_transaction_ = false;
   }
 
-  // A foreign server of this name is left alone, but its rules may be what keeps a column out.
+  // A foreign server of the same name is not changed. Warn if its options differ, since calls in
+  // SQL could then copy a column that the config excludes.
   void check_foreign_server() const {
     for (const Server& other : foreign_servers()) {
       if (other.name() != job_.server || job_.yaml.empty()) continue;

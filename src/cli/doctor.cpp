@@ -25,7 +25,8 @@ std::string find_database() {
               "Name Apiary's database with --db.");
 }
 
-// Its server is named so that neither it nor its target schema meets a real one.
+// The scratch server's name has the process id, so that neither it nor its target schema clashes
+// with a real one.
 Job job_without_config(const Arguments& arguments) {
   const std::string database =
       absolute_path(arguments.database.empty() ? find_database() : arguments.database);
@@ -61,7 +62,7 @@ void run_doctor(const Arguments& arguments) {
   });
   for (Row& finding : findings) finding.erase(finding.begin());  // the server's name
   if (!has_config) {
-    // What would become of the scratch server is of no interest.
+    // Notes that name the scratch server describe a target that will never exist.
     std::erase_if(findings, [&](const Row& row) {
       return row.front() == "info" && (row.at(2) + row.at(3)).find(job.server) != std::string::npos;
     });

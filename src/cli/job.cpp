@@ -70,7 +70,7 @@ std::string connection_string(const std::string& written) {
   return dsn;
 }
 
-// The name of the working directory is no pattern.
+// Wildcards in the name of the working directory are escaped, so that they match only themselves.
 std::string absolute_pattern(const std::string& pattern) {
   if (pattern.starts_with('/')) return pattern;
   std::string directory;
@@ -94,7 +94,7 @@ std::optional<std::vector<std::string>> table_list(const std::vector<std::string
 std::string absolute_path(const std::string& path) {
   if (path.starts_with('/')) return path;
   const std::filesystem::path whole = std::filesystem::absolute(path);
-  // Past a symbolic link, ".." does not undo the step before it.
+  // A path with ".." is not normalized, since the directory before it may be a symbolic link.
   return path.find("..") == std::string::npos ? whole.lexically_normal() : whole;
 }
 

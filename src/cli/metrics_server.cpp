@@ -89,7 +89,7 @@ MetricsServer::~MetricsServer() {
 }
 
 void MetricsServer::add_routes() {
-  // Ahead of routing, which goes by method: every method gets the same answer.
+  // This runs before httplib routes by method, so that every method gets the same answer.
   server_->set_pre_routing_handler(
       [this](const httplib::Request& request, httplib::Response& response) {
         if (request.path == "/metrics") {

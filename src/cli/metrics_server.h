@@ -20,7 +20,7 @@ class Readiness {
   void passed();
   void failed(const std::string& report);  // as failed_pass() words it
 
-  // Why /readyz says no.
+  // The reason that /readyz gives with status 503. Nothing if the command is ready.
   std::optional<std::string> objection() const;
 
  private:

@@ -14,7 +14,8 @@ std::string explain(const Error& error);
 
 void print_notice(const Error& notice, bool is_warning);
 
-// A line of an SQL script. No name in a comment can end it.
+// Each prints part of an SQL script. A comment stays on one line, so that a name with a line break
+// cannot turn the rest into SQL.
 void print_statement(std::string_view sql);
 void print_comment(std::string text);
 std::string on_one_line(std::string text);

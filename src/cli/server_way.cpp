@@ -74,7 +74,7 @@ std::string sql_for(const std::vector<Argument>& arguments, Parameters& paramete
   });
 }
 
-// The working session is busy, so this asks through another.
+// Shows a load's progress. It opens a second connection, since the first is busy with the load.
 class LoadWatcher {
  public:
   explicit LoadWatcher(const Job& job) : job_(job) {}
@@ -90,7 +90,7 @@ class LoadWatcher {
       if (loads.empty()) return bar.clear();
       bar.show(loads[0].at(0), std::stoll(loads[0].at(1)), std::stoll(loads[0].at(2)));
     } catch (const Error&) {
-      // The load matters; its picture does not.
+      // A failure to show progress must not end the load.
       bar.clear();
       has_failed_ = true;
     }
@@ -132,8 +132,8 @@ class ServerWay : public Way {
   // The server has noted a failed pass itself.
   void record_failure(const Error& /*error*/) override {}
 
-  // The server runs the loop, in this session, so it ends when this process does. This outlasts a
-  // restart of the server. Any other end of the loop is for the user to see to.
+  // The server runs the loop in this session, so it ends when this process does. A lost connection
+  // is opened again. Any other error ends the command.
   void follow(bool verbose, const NoticeHandler& on_notice) override {
     for (Backoff backoff(1s, 2min);; std::this_thread::sleep_for(backoff.next())) {
       try {

@@ -4,8 +4,8 @@
 
 namespace pgsink::cli {
 
-// Why the extension cannot do the job. There is none only if it has proved that it reads the very
-// file that the config names here. Changes nothing.
+// Returns why the extension cannot do the job, or nothing once it has proved that it reads the same
+// file that the config names on this host. It changes nothing in the database.
 std::optional<std::string> objection_to_server(Connection& connection, const Job& job,
                                                bool needs_foreign_server);
 

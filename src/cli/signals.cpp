@@ -17,7 +17,7 @@ std::atomic<bool> expected = false;
 
 void on_signal(int /*number*/) {
   if (deferred > 0 && !interrupted.exchange(true)) {
-    // A server that cannot be reached cannot be told to stop, either.
+    // A cancel may never reach the server, so SIGALRM ends the process after a while.
     constexpr unsigned kPatienceSeconds = 5;
     alarm(kPatienceSeconds);
     return;

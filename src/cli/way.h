@@ -18,7 +18,7 @@ namespace pgsink::cli {
 struct Function {
   const char* name;
   api::Function* body;
-  // What to select of its result so that both ways spell it alike.
+  // The select list that makes the server format the result as `body` does.
   const char* columns = "*";
 };
 
@@ -47,7 +47,7 @@ class Way {
   virtual Rows call(const Function& function, const std::vector<Argument>& arguments) = 0;
   // Makes the job's tables current, and returns how many rows that changed.
   virtual int64_t pass(Depth depth) = 0;
-  // Lets the warehouse see that a command which was to make it current has failed.
+  // Records in the target that a backfill or sync has failed, so that its status shows it.
   virtual void record_failure(const Error& error) = 0;
 
   // Follows until it is interrupted, which throws. It returns if the way must be chosen again.

@@ -17,11 +17,13 @@ constexpr size_t kFewRows = 1000;
 constexpr size_t kHandful = 16;
 constexpr size_t kMostRowids = size_t{2} << 20;
 constexpr size_t kLimitGrowth = 16;
-// A common value turns up within this many rows for each one wanted.
+// Under a LIMIT, this many rows are scanned for each one wanted before an index is searched. That
+// is enough for a common value.
 constexpr uint64_t kLeadIn = 256;
 
-// A column that is only tested must still be read where it may be refused, since its filter lets
-// such a value through. It lets no string through for that reason, and no JSON that is text.
+// What to select for a column that is filtered on but not returned. A filter lets a refused value
+// through so that reading it raises the error, and so the column must be read. That never happens
+// to a string or to JSON stored as text, for which NULL saves the work.
 std::string tested_column_sql(const ScanColumn& column) {
   if (is_string(column.type)) return "NULL";
   const std::string name = quote_name(column.source_name);

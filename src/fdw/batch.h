@@ -19,8 +19,8 @@ struct ValueProblem {
   std::string problem;  // follows the value: "is not an integer"
 };
 
-// Converted rows. Trouble travels with them, so that reading ahead never fails a query that would
-// have stopped before it.
+// Converted rows. Errors are stored with them and raised later, so that reading ahead never fails a
+// query that would have stopped before it.
 struct ScanBatch {
   static constexpr size_t kRows = 2048;
   // Small enough to be still in the processor's cache when the executor gets to it.

@@ -97,8 +97,8 @@ std::optional<RowView> Cursor::next() {
   return adapter_.columns().empty() ? row : adapt(row);
 }
 
-// A writer that starts on an idle file voids the snapshot, which matters only once it has been
-// seen.
+// A writer that starts on an idle file invalidates the snapshot. Until the statement has seen a row
+// of it, the scan can start again on a new one.
 bool Cursor::fetch_first() {
   for (;;) {
     try {

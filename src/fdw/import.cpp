@@ -90,7 +90,8 @@ std::string create_statement(const Settings& settings, const ImportRequest& requ
 }  // namespace
 
 // No NOT NULL: a value that SQLite counts as present can convert to NULL, and the planner would
-// trust the constraint. The type is parsed because it can be a user's text.
+// trust the constraint. The type is parsed because it can come from the config, and must not carry
+// SQL.
 std::string column_definition(const ColumnPlan& column) {
   std::string definition = quote_name(column.name) + " " + ColumnType::parse(column.type).name();
   std::vector<std::string> options;

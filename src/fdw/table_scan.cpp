@@ -117,7 +117,7 @@ std::string TableScan::describe_row(size_t row) {
   if (locates_by_key || key.empty() || !key_is_shown) {
     return join(locators, " and ", [&](const auto& name) { return equation(name, *located++); });
   }
-  // A user knows a row by its key, which scans do not read just in case.
+  // A user knows a row by its primary key. The scan read only the rowid, so the key is looked up.
   Statement parts(table_.snapshot(),
                   fmt::format("SELECT {} FROM {} WHERE {} = ?", join(key, ", ", quote_name),
                               table_.sql_name(), table_.sql_rowid()));

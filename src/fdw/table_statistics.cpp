@@ -36,7 +36,7 @@ std::string key_for(const ScanRequest& request) {
   return key;
 }
 
-// From the first entries of the index. Unknown where they are too alike to tell.
+// Estimates it from the first entries of the index. Zero if they have too few distinct values.
 double rows_per_value(Table& table, const Index& index) {
   const auto& [name, collation] = index.columns.front();
   Statement sample(

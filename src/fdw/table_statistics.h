@@ -8,7 +8,8 @@
 
 namespace pgsink::scan {
 
-// What the planner needs to know. It may be out of date: a scan looks again.
+// What the planner needs to know of a table. It is cached and may be stale, so no scan relies on
+// it.
 struct TableStatistics {
   RowEstimate size;
   std::vector<PgsinkColumnStatistics> columns;  // those of the request

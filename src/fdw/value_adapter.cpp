@@ -7,7 +7,7 @@ namespace {
 
 constexpr Oid kFirstUserOid = 16384;
 
-// As against running out of memory, being cancelled and the like.
+// True for bad data or a violated constraint, and false for a cancel, lack of memory and the like.
 bool is_about_the_value(const Error& error) {
   return error.sqlstate.starts_with("22") || error.sqlstate.starts_with("23");
 }

@@ -41,7 +41,7 @@ bool lacks_time_format(const ScanColumn& column) {
   return is_time(column.type) && column.time_format.basis == Basis::Default;
 }
 
-// A sample would be much of a short query's time.
+// The result is cached, since taking a sample would be much of a short query's time.
 TimeFormat recent_time_format(Snapshot& snapshot, const SourceSchema& schema,
                               const StoredColumn& column) {
   struct Kept {

@@ -36,8 +36,8 @@ bool is_compound(Snapshot& snapshot, const std::string& query) {
   return false;
 }
 
-// A column is clear if hiding the excluded columns changes nothing in how it is computed, or if it
-// is a plain copy of a column that is not excluded.
+// Whether the view's column may reveal an excluded one. It cannot if hiding the excluded columns
+// changes nothing in how it is computed, or if it is a plain copy of a column that is not excluded.
 bool may_show(Snapshot& snapshot, const SourceTable& view, const SourceColumn& column,
               const std::vector<Excluded>& excluded) {
   const auto find = [&](std::string_view table, std::string_view name) {

@@ -1,4 +1,4 @@
-// The wrapper's way into the core, on the terms of core.h.
+// The calls from the foreign data wrapper into the core. The rules of core.h apply to them.
 #pragma once
 
 #include "fdw/operations.h"
@@ -105,7 +105,7 @@ typedef struct PgsinkCondition {
 typedef struct PgsinkConditions {
   int count;
   PgsinkCondition* items;
-  bool never;  // one more, which no row passes
+  bool never;  // a further condition is false for every row
 } PgsinkConditions;
 
 typedef struct PgsinkScanRow {

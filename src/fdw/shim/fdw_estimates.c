@@ -33,7 +33,7 @@ void pgsink_estimate_size(PlannerInfo* root, RelOptInfo* rel, Oid table) {
   *info = (TableInfo){table, rel->tuples >= 0,
                       palloc0(sizeof(PgsinkColumnStatistics) * (rel->max_attr + 1))};
   rel->fdw_private = info;
-  // The file grows behind ANALYZE's back, so its present size goes first.
+  // The file may have grown since ANALYZE, whose count is used only where ours is a guess.
   const PgsinkTableStatistics statistics = fetch_statistics(rel, info);
   rel->tuples =
       clamp_row_est(statistics.rows_are_guessed && info->analyzed ? rel->tuples : statistics.rows);

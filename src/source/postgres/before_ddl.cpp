@@ -7,7 +7,7 @@
 namespace pgsink::postgres {
 namespace {
 
-// A follower that is stopped reads this again whenever it retries.
+// The look ahead is limited, since a blocked follower repeats it on every retry.
 constexpr Lsn kFurthestLook = Lsn{64} << 20;
 
 bool fits(const CapturedTable& table, const Layout& layout, Lsn commit) {

@@ -102,7 +102,7 @@ class CapturePlanner {
            "Set the option config, for example to 'tables: {orders: {}, billing.invoices: {}}'.");
     }
     relations_ = reflect(source_, names, publication, schemas);
-    // After the catalogs, so that all the DDL which they show lies before it.
+    // This LSN is read after the catalogs, so that all the DDL which they show lies before it.
     seen_by_ = parse_lsn(
         source_
             .query_one(
@@ -124,7 +124,7 @@ class CapturePlanner {
     return schema;
   }
 
-  // For a table that need not exist any more.
+  // Finds the config's entry by name, so it also works for a table that has been dropped.
   const TableConfig* entry_of(const SourceRelation& table) const {
     const TableConfig* listed = config_.find(table.name);
     return listed != nullptr ? listed : config_.find(table.schema() + ".*");
@@ -162,7 +162,7 @@ class CapturePlanner {
     for (const SourceRelation& table : relations_) {
       covered.insert(table.descendants.begin(), table.descendants.end());
     }
-    // Where two would have one copy, the one that has had it goes first.
+    // If two tables map to the same target table, the one that is already copied there keeps it.
     for (const bool has_copy : {true, false}) {
       for (const SourceRelation& table : relations_) {
         const auto schema = whole_schemas_.find(table.schema());
@@ -203,7 +203,7 @@ class CapturePlanner {
       refuse(fmt::format("another table is copied to \"{}\"", name),
              "Give it an entry with a \"target\" in the config.");
     }
-    // Its columns and rows must not escape their rules by a rename.
+    // Renaming a table must not expose the columns or rows that its old entry kept out.
     for (const auto& [copy, stored] : stored_) {
       const bool was_it =
           stored.oid == table.oid || std::ranges::count(stored.history.replaced, table.oid) > 0;
@@ -257,7 +257,8 @@ class CapturePlanner {
     return stored;
   }
 
-  // From the stream, and from a copy that the table had under another name.
+  // Adds the earlier column names that the stream has shown, and those stored for a copy that the
+  // table had under another name.
   void recall_earlier_names(SourceRelation& table) const {
     for (Attribute& column : table.columns) {
       const auto seen = memory_.earlier_names.find({table.oid, column.number});
@@ -298,7 +299,7 @@ class CapturePlanner {
         plan_captured_table(settings_, TableRules(config_, *entry), std::move(table), ignored));
   }
 
-  // Those of the defaults and of whole schemas need to match a column of just one table.
+  // An exclusion in the defaults or for a whole schema is valid if any one table has that column.
   void check_shared_exclusions() {
     ExclusionCheck check;
     const auto allow = [&](const std::vector<Attribute>& columns) {

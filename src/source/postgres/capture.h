@@ -33,7 +33,7 @@ struct CapturedTable {
   bool excludes(std::string_view name) const;
   // Whether it is, or was until it was dropped, a column that is not copied.
   bool excludes(const Attribute& column) const;
-  // The number of reads if it is not among them.
+  // The column's position in `reads`, or reads.size() if it is not read.
   size_t cell_of(const std::string& source_column) const;
 };
 

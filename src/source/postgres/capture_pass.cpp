@@ -76,7 +76,7 @@ void CapturePass::read_source() {
 
 void CapturePass::bring_up_to_date() {
   std::optional<Lsn> goal;
-  // Before the catalogs are read, which then show all the DDL that precedes it.
+  // The goal is read before the catalogs, so that they show all the DDL that precedes it.
   if (position_ && session_.feed == nullptr) goal = read_goal();
   read_source();
   if (const auto warning = session_.slot().retention_warning(status_.value())) {

@@ -84,7 +84,8 @@ void ChangeWriter::update(const Cells& before, Cells& after) {
   pending_.put(after, 0, false, stored ? &*stored : nullptr);
 }
 
-// Finds the Unchanged values wherever they are needed. Returns false if the row is of no concern.
+// Gets the Unchanged values that the write needs, from the target or else from the source. Returns
+// false if the target lacks the row and the filters reject it.
 bool ChangeWriter::complete(const Cells* moved_from, Cells& after, std::optional<Rows>& stored) {
   const bool moves = moved_from != nullptr;
   const bool may_be_from_other_row = moves && may_hold_fetched_values(captured_);

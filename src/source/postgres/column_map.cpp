@@ -62,8 +62,8 @@ bool ColumnMap::add_read(const Placement& placement, const Layout& layout) {
   return true;
 }
 
-// The source cannot be asked any more. So in a doubt the name decides, unless another column may
-// have had it, or the field may be one that must not be copied.
+// A dropped column's value cannot be fetched from the source. So if several fields could hold it,
+// the name decides, unless another column may have had that name or the field may be excluded.
 void ColumnMap::add_dropped(const Placement& placement, const std::vector<Placement>& all,
                             const Layout& layout) {
   const Attribute& column = *placement.column;

@@ -18,7 +18,7 @@ class WasExcluded : public Error {
   EarlierNames::value_type entry;
 };
 
-// Takes a table's reads out of changes that may be from before its latest DDL.
+// Maps the fields of a change to CapturedTable::reads, even if the change precedes the latest DDL.
 class ColumnMap {
  public:
   // Nothing if such changes cannot be applied to the table's copy. Dropped columns are taken only

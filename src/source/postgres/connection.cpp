@@ -42,7 +42,7 @@ std::string clean(std::string_view text) { return repair_text(trim(text)); }
 
 SourceError error_of(const PGresult* result, const std::string& server) {
   const Error raised = error_in(result);
-  // A cancel over there is not one of our caller's.
+  // A cancel on the source must not pass for a cancel of the caller's own statement.
   const bool is_kept = raised.sqlstate.size() == sqlstate::kConnectionFailure.size() &&
                        raised.sqlstate != sqlstate::kQueryCanceled;
   return {is_kept ? raised.sqlstate : sqlstate::kConnectionFailure,
@@ -125,7 +125,8 @@ bool Connection::is_in_transaction() const {
   return PQtransactionStatus(link_.get()) != PQTRANS_IDLE;
 }
 
-// A session that waits for its client has sent what we never got, or has not got what we sent.
+// Asks through a second connection. If the source's session is waiting for its client while we wait
+// for it, a message has been lost.
 bool Connection::is_at_work() const {
   try {
     return !Connection(login_, Use::Probe)
@@ -148,7 +149,7 @@ std::vector<Record> Connection::results() {
     try {
       result = link_.next_result();
     } catch (const SourceError&) {
-      // The source's last words say more than the loss that follows them.
+      // An error that the source sent before closing explains more than the lost connection.
       if (!error) throw;
     }
     if (result == nullptr) break;

@@ -200,7 +200,8 @@ Clock::duration Feed::status_interval() const {
 
 void Feed::confirm(Lsn durable) {
   send_status(durable, false);
-  // Or synchronous_standby_names = '*' would make the source's commits wait for us.
+  // The position is withdrawn at once. Otherwise synchronous_standby_names = '*' would make the
+  // source's commits wait for us.
   send_status(0, false);
 }
 

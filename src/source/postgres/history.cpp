@@ -78,7 +78,7 @@ void inherit_history(const SourceRelation& before, SourceRelation& now, Lsn seen
     if (before.oid != 0) history.replaced.push_back(before.oid);
     return settle_history(now);
   }
-  // These came and went between two looks.
+  // These columns were added and dropped again between two reads of the catalogs.
   for (int32_t number = before.last_number + 1; number <= now.last_number; ++number) {
     if (now.column(number) != nullptr) continue;
     history.dropped.push_back({.number = number, .history = {.dropped_by = seen_by}});
@@ -97,7 +97,7 @@ bool has_unsent_changes(const CapturedTable& before, const CapturedTable& now) {
   const auto has_new_values = [&](const CapturedTable::Read& read) {
     return has_unsent_values(before, table, read.attribute);
   };
-  // It decided which rows are copied, or what their extra fields or pgsink_rowid are.
+  // Such a column decided which rows are copied, or what their extra fields or pgsink_rowid are.
   const auto was_needed_and_dropped = [&](const CapturedTable::Read& read) {
     return read.needs_text && table.column(read.attribute.number) == nullptr;
   };

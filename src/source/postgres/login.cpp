@@ -48,7 +48,8 @@ Mapping read_mapping(const Server& server) {
                   quote_name(server.name())));
 }
 
-// libpq learnt to find it in 16, and libcurl knows where this system keeps it.
+// The system's file of trusted certificates. libpq can find it only from version 16 on, so libcurl
+// is asked first.
 std::string trust_store() {
   if (const char* chosen = std::getenv("SSL_CERT_FILE")) return chosen;
   const char* built_in = curl_version_info(CURLVERSION_NOW)->cainfo;

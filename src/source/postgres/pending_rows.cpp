@@ -55,8 +55,9 @@ void PendingRows::make_room(bool for_insert) {
   if (!is_empty() && (batch_.rows.size() >= batch_size_ || must_go_first())) flush();
 }
 
-// Under a unique index, a row that leaves the indexed values alone may still jump the queue. Each
-// version that is written slows every later look-up in the transaction.
+// A unique index makes the order of writes matter, but a change that leaves the indexed values
+// alone can still replace the row's earlier change. That is worth doing, since each version that is
+// written slows every later lookup in the transaction.
 bool PendingRows::can_overwrite(size_t earlier, size_t row) {
   if (!direct_ || filter_.is_active() || batch_.facts[earlier].presence != Presence::Selected ||
       kept_[earlier] != nullptr) {
@@ -141,7 +142,7 @@ void PendingRows::fill_unchanged(const Cells& cells, size_t row, std::optional<s
 
 void PendingRows::remove(const Cells& cells, int64_t rowid) {
   if (table_.plan().deletes == Deletes::Keep) return;
-  // A row's last values must arrive before its mark.
+  // A row's last values must be written before it is marked as deleted.
   if (table_.deleted_at() && !is_empty() && batch_.facts.back().presence != Presence::Gone) flush();
   only_inserts_ = false;
   const size_t row = maker_.add_key(cells, rowid, batch_.rows);

@@ -67,7 +67,7 @@ class PendingRows {
   RepairLog repairs_;
   CopyCounter copies_;
 
-  // A row that is Gone and known to be absent asks for nothing.
+  // A superseded change stays here as Gone and known to be absent, which causes no write.
   Batch batch_;
   std::vector<const bool*> kept_;  // for each row, as PgsinkChange has it
   std::pmr::unsynchronized_pool_resource pool_;

@@ -6,9 +6,9 @@
 
 namespace pgsink::postgres {
 
-// A follower does this before each commit, where setting up an istream would show.
+// A follower parses this before each commit, so it avoids the cost of an istream.
 std::optional<Position> Position::parse(const std::string& text) {
-  // A server of another kind keeps its place in a file there.
+  // A SQLite server stores its position in the same column, starting with "file ".
   if (text.empty() || text.starts_with("file ")) return std::nullopt;
   std::vector<std::string> words(1);
   for (const char c : text) {

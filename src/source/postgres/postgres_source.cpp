@@ -30,7 +30,7 @@ void warn_of_foreign_slot(const std::string& slot) {
        "If the original is gone, run on the source " + removal_sql(slot)});
 }
 
-// No second attempt would mend that, and it must show as a failed pass.
+// A retry in a subtransaction cannot cure a failure of the source, so the pass must fail.
 void rethrow_if_source_failed(const SubtransactionNeeded& failure) {
   try {
     failure.rethrow_nested();
@@ -56,7 +56,8 @@ class PostgresSource : public SingleSource {
     list_candidates(session_.source(), findings);
     const Slot slot = session_.slot();
     slot.list_orphans(session_.server, findings);
-    // In this order, since a follower confirms only what it has stored.
+    // The slot is read before the state. A follower confirms only what it has stored, so the slot
+    // then cannot seem to be ahead.
     const SlotStatus status = slot.status();
     const SourceState state = read_source_state(target).value_or(SourceState());
     if (status.usable) {
@@ -92,7 +93,8 @@ class PostgresSource : public SingleSource {
     if (session_.early_snapshot != nullptr && !session_.early_snapshot->is_ready()) {
       return postponed();
     }
-    // A sender that goes unheard holds up its server's shutdown, and then gives up on us.
+    // While we wait for a lock, the WAL sender gets no replies. That delays a shutdown of the
+    // source, and in the end the sender disconnects.
     if (session_.following && store().session().lock_timeout_ms == 0)
       store().set("lock_timeout", "30s");
     return attempt_until_done(target, state, request);
@@ -137,7 +139,7 @@ class PostgresSource : public SingleSource {
   }
 
  private:
-  // Before the transaction has locked anything, since a host may be slow to answer.
+  // Connects before the transaction has locked anything, since a host may be slow to answer.
   void connect_follower(const PassRequest& request) {
     if (request.depth < Depth::Full) return;
     if (session_.is_connected() && session_.login().timeout != network_timeout()) {
@@ -150,7 +152,8 @@ class PostgresSource : public SingleSource {
     return {.unfinished = true, .current_at = 0, .waiting_for = session_.waiting_for};
   }
 
-  // Tries until it has learnt how each table must be brought up to date.
+  // Each failed attempt is rolled back, and adds a hint that changes how the next one treats a
+  // table.
   PassResult attempt_until_done(const Target& target, SourceState& state,
                                 const PassRequest& request) {
     RetryHints hints = std::exchange(postponed_hints_, {});

@@ -41,7 +41,8 @@ void Publication::create() const {
 
 void Publication::set_tables(const std::vector<SourceRelation*>& tables) const {
   std::vector<SourceRelation*> absent = tables;
-  // Each at once, since one that has lost its replica identity refuses updates meanwhile.
+  // Each removal commits at once, since a published table without a replica identity refuses
+  // updates.
   for (const Record& row : source_.query(fmt::format(
            "SELECT prrelid, prrelid::regclass FROM pg_publication_rel r JOIN pg_publication p"
            " ON p.oid = r.prpubid WHERE p.pubname = {}",

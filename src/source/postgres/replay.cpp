@@ -118,7 +118,8 @@ void Replay::keep_order(TableStream& stream) {
   if (last->writer().sees_other_tables() || stream.writer().sees_other_tables()) flush();
 }
 
-// One at a time, since they may have different owners. Those that others refer to must wait.
+// Tables are truncated one at a time, since they may have different owners. One that a foreign key
+// refers to is tried again after the others.
 void Replay::truncate(const std::vector<uint32_t>& oids) {
   flush();
   std::vector<TableStream*> waiting;

@@ -39,7 +39,8 @@ Datum from_binary(const ColumnType& type, std::string_view bytes, Arena& arena) 
   return in.read<uint8_t>() != 0 ? 1 : 0;
 }
 
-// Conversion would take BC for a time zone, and makes a JSON string of what it cannot parse.
+// Returns nothing where convert() could differ from the type's input function: it takes BC for a
+// time zone, and makes a JSON string of what it cannot parse.
 std::optional<Datum> convert_if_exact(std::string_view text, Type form, Arena& arena) {
   constexpr uint32_t kJsonbScalar = 0x10000000;
   if (text.ends_with("BC")) return std::nullopt;

@@ -66,7 +66,7 @@ FROM pg_current_wal_flush_lsn() flushed LEFT JOIN pg_replication_slots s ON s.sl
 
 std::optional<Finding> Slot::retention_warning(const SlotStatus& status) const {
   if (!status.usable || status.limit_bytes <= 0) return std::nullopt;
-  // The source counts in whole segments, so it is the stricter of the two that tells.
+  // The source counts safe_wal_size in whole segments, so the smaller of the two figures is used.
   const int64_t spare = std::min(status.spare_bytes, status.limit_bytes - status.retained_bytes);
   if (spare > status.limit_bytes / 4) return std::nullopt;
   return Finding{Severity::Warning, "",

@@ -46,7 +46,7 @@ class Slot {
   // connection, and nobody else may be reading the slot.
   void confirm(const SlotStatus& status, Lsn durable) const;
 
-  // Ends the stream of whoever is reading the slot. So do the two after it.
+  // Each of these three terminates the session that is reading the slot.
   void evict_reader() const;
   void drop() const;
   void drop_with_publication() const;

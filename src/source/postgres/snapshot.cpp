@@ -130,7 +130,7 @@ bool Snapshot::lies_in_key_order(const CapturedTable& table) {
 
 void Snapshot::read(const CapturedTable& table, const std::function<bool(size_t)>& binary,
                     const std::function<void(const Cells&, int64_t)>& receiver, bool by_key) {
-  // Rolling back to it frees the table for the source's DDL as soon as it has been read.
+  // Rolling back to the savepoint frees the table for the source's DDL as soon as it has been read.
   altered_if_it_fails(table.source.name, [&] {
     source_.query(
         fmt::format("SAVEPOINT reading; LOCK {} IN ACCESS SHARE MODE", table.source.alone()));

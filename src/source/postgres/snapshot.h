@@ -12,9 +12,9 @@ namespace pgsink::postgres {
 // The source's rows at one moment.
 class Snapshot {
  public:
-  // For a look at the rows alone.
+  // An ordinary snapshot, which has no LSN and needs no slot.
   explicit Snapshot(const Login& login);
-  // That of a temporary slot, which knows its place in the WAL. It is ready once the transactions
+  // The snapshot of a new temporary slot, which has an LSN. It is ready once the transactions
   // that are writing on the source have ended.
   Snapshot(const Login& login, const std::string& slot);
 

@@ -26,7 +26,8 @@ std::optional<PassRequest> StreamPacer::due() {
       depth = watch_stream();
     }
   } catch (const SourceError& error) {
-    // As pgsink_stop and pgsink_reload do it. The pass finds out what is to become of us.
+    // pgsink_stop and pgsink_reload terminate the WAL sender, so this is no failure. The next pass
+    // reads the state that they left.
     if (error.sqlstate != kAdminShutdown) throw;
     session_.disconnect();
   }

@@ -35,7 +35,8 @@ class StreamPacer : public Pacer {
 
   CaptureSession& session_;
   Stored latest_;
-  Stored at_last_tick_;  // its commit has had time to reach the disk unaided
+  // Only this is confirmed, since by now its commit has usually been flushed without our asking.
+  Stored at_last_tick_;
   Stored confirmed_;
   Clock::time_point next_tick_;
   Clock::time_point next_catalog_check_;

@@ -59,7 +59,7 @@ class TableCopy {
   }
 
  private:
-  // Rows that come in its order need no sort to be indexed.
+  // Rows that arrive in the order of an integer key need no sort to be indexed.
   bool has_integer_key() const {
     return !captured_.is_keyless() && is_integer(table_.type(table_.plan().key[0]).form()) &&
            maker_.takes_binary(captured_.cell_of(captured_.source.key[0]));
@@ -95,7 +95,7 @@ class TableCopy {
                           estimate >= 0 ? std::optional(estimate) : std::nullopt);
   }
 
-  // As many as fit in memory at a time.
+  // Removes the target's rows that the source lacks, in rounds of as many as fit in memory.
   void remove_extras() {
     std::ranges::sort(keys_met_);
     const std::vector<size_t>& key = table_.plan().key;

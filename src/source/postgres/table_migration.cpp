@@ -262,7 +262,7 @@ void TableMigration::apply() const {
     try {
       relation_->query(step.sql).once().run();
     } catch (const StoreError& error) {
-      // Such as a view on the column.
+      // PostgreSQL raises this when a view or the like depends on the column.
       if (error.sqlstate != sqlstate::kFeatureNotSupported) throw;
       throw Error(sqlstate::kNotInPrerequisiteState,
                   fmt::format("{}, and its copy cannot follow: {}", step.change, error.message),

@@ -22,7 +22,8 @@ std::vector<std::string> TableRules::exclusions() const {
   return names;
 }
 
-// Those that mean exactly one column, unlike the entries of include_columns and exclude_columns.
+// The names in the rules that mean exactly one column, unlike the entries of include_columns and
+// exclude_columns.
 std::vector<std::string*> TableRules::single_references() {
   std::vector<std::string*> names;
   for (Rules* rules : {&config.defaults, &own.rules}) {

@@ -13,7 +13,7 @@ namespace pgsink::postgres {
 // The source's present timeline, and the earlier ones that it descends from.
 class Timeline {
  public:
-  // It takes a replication connection.
+  // `source` must be a replication connection.
   static Timeline of(Connection& source);
   // Opens such a connection for the purpose.
   static Timeline of(const Login& login);

@@ -8,8 +8,8 @@
 
 namespace pgsink::postgres {
 
-// Asks the source for values that a change does not tell. They may be newer than the change. If so,
-// the change that made them follows.
+// Asks the source for values that a change does not carry. They may be newer than the change. If
+// so, the change that made them follows.
 class ValueFetcher {
  public:
   ValueFetcher(const CapturedTable& captured, Connection& source)
