@@ -8,7 +8,7 @@
 #include "sink/server.h"
 #include "store/server/shim/core.h"
 
-// The SQL functions, as the core sees them: text in, text out.
+// The bodies of the SQL functions. Their arguments and results are all passed as text.
 namespace pgsink::api {
 
 class Arguments {
@@ -44,6 +44,7 @@ struct Result {
 };
 
 inline Cell number(int64_t value) { return std::to_string(value); }
+inline Cell number(std::optional<int64_t> value) { return value ? number(*value) : Cell(); }
 inline Cell unless_empty(const std::string& text) { return text.empty() ? Cell() : text; }
 
 using Function = void(const Arguments&, Result&);

@@ -33,7 +33,7 @@ struct CapturedTable {
   bool excludes(std::string_view name) const;
   // Whether it is, or was until it was dropped, a column that is not copied.
   bool excludes(const Attribute& column) const;
-  // The number of reads if it is not among them.
+  // The column's position in `reads`, or reads.size() if it is not read.
   size_t cell_of(const std::string& source_column) const;
 };
 
@@ -45,7 +45,7 @@ struct Capture {
   // Those that were dropped, renamed or left out, while changes to them may still be in the stream.
   std::vector<CapturedTable> departed;
   // Published tables that have lost their replica identity, and so refuse the source's updates.
-  std::vector<SourceRelation> harmed;
+  std::vector<SourceRelation> without_identity;
   Findings findings;
   Findings warnings;  // those of the findings that a pass reports too
 

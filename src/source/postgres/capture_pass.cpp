@@ -63,7 +63,7 @@ void CapturePass::read_source() {
   }
   session_.applied = position_ ? position_->applied : 0;
   Capture& capture = session_.plan(target_, fork, hints_.earlier_names);
-  for (const SourceRelation& table : capture.harmed) session_.publication().remove(table);
+  for (const SourceRelation& table : capture.without_identity) session_.publication().remove(table);
   if (!position_ && session_.early_snapshot == nullptr) {
     check_server(source, session_.slot_name(), capture.findings);
   }
@@ -76,7 +76,7 @@ void CapturePass::read_source() {
 
 void CapturePass::bring_up_to_date() {
   std::optional<Lsn> goal;
-  // Before the catalogs are read, which then show all the DDL that precedes it.
+  // The goal is read before the catalogs, so that they show all the DDL that precedes it.
   if (position_ && session_.feed == nullptr) goal = read_goal();
   read_source();
   if (const auto warning = session_.slot().retention_warning(status_.value())) {
@@ -169,8 +169,7 @@ void CapturePass::replay(std::optional<Lsn> goal) {
 std::unique_ptr<TableStream> CapturePass::open_stream(uint32_t oid) const {
   const Capture& capture = session_.capture.value();
   const CapturedTable* captured = find_by_oid(capture.tables, oid);
-  if (comparisons_.all.contains(oid) && !comparisons_.after_replay.contains(oid))
-    captured = nullptr;
+  if (comparisons_.skips_changes(oid)) captured = nullptr;
   const bool is_live = captured != nullptr;
   if (!is_live && !hints_.to_compare.contains(oid)) captured = find_by_oid(capture.departed, oid);
   if (captured == nullptr || captured->source.history.gone_by == kLongAgo) return nullptr;

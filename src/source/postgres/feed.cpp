@@ -27,7 +27,7 @@ constexpr int kLongMessageBytes = 1024;
 
 constexpr auto kStatusInterval = 1s;
 // How long the session of a reader that has just left may take to end.
-constexpr auto kHandOver = 3s;
+constexpr auto kSlotReleaseWait = 3s;
 
 bool lacks_room(const SourceError& error) { return error.sqlstate.starts_with("53"); }
 
@@ -48,8 +48,8 @@ Feed::Feed(const Login& login, const Server& server, const Position& position, L
 
 void Feed::take_slot(const Server& server, Lsn durable, bool following) {
   const Slot slot(source_, slot_);
-  const bool is_lent = !following && shared_status().follower_of(server.oid);
-  const Clock::time_point deadline = Clock::now() + (is_lent ? 0s : kHandOver);
+  const bool has_follower = !following && shared_status().follower_of(server.oid);
+  const Clock::time_point deadline = Clock::now() + (has_follower ? 0s : kSlotReleaseWait);
   SlotStatus status = slot.status();
   for (; status.active && Clock::now() < deadline; status = slot.status()) pause_briefly();
 
@@ -57,8 +57,7 @@ void Feed::take_slot(const Server& server, Lsn durable, bool following) {
   slot_ = temporary_slot_name(source_, publication_);
   copy_slot(source_, publication_, slot_, Lifetime::Temporary);
   if (status.confirmed >= durable) return;
-  source_.send(advance_sql(slot_, durable));
-  source_.results();
+  source_.long_query(advance_sql(slot_, durable));
 }
 
 std::string Feed::messages_sql(const std::string& slot, Lsn end) const {
@@ -76,9 +75,9 @@ std::string Feed::backlog_query(const std::string& slot, Lsn end) const {
 // A query saves the source some work for each message, but costs it more for each byte.
 bool Feed::starts_with_long_messages() {
   try {
-    source_.send(fmt::format("SELECT FROM {} HAVING avg(octet_length(data)) > {}",
-                             messages_sql(slot_, reached_ + kSample), kLongMessageBytes));
-    return !source_.results().empty();
+    const std::string sql = fmt::format("SELECT FROM {} HAVING avg(octet_length(data)) > {}",
+                                        messages_sql(slot_, reached_ + kSample), kLongMessageBytes);
+    return !source_.long_query(sql).empty();
   } catch (const SourceError& error) {
     if (!lacks_room(error)) throw;
     return true;
@@ -201,7 +200,8 @@ Clock::duration Feed::status_interval() const {
 
 void Feed::confirm(Lsn durable) {
   send_status(durable, false);
-  // Or synchronous_standby_names = '*' would make the source's commits wait for us.
+  // The position is withdrawn at once. Otherwise synchronous_standby_names = '*' would make the
+  // source's commits wait for us.
   send_status(0, false);
 }
 

@@ -13,7 +13,7 @@ namespace pgsink::postgres {
 namespace {
 
 // Whether two equal keys may differ in their bytes, as 1.0 and 1.00 do.
-bool key_has_spellings(const TargetTable& table) {
+bool equal_keys_may_differ(const TargetTable& table) {
   return std::ranges::any_of(table.plan().key, [&](size_t column) {
     const Type form = table.type(column).form();
     if (form == Type::Numeric) return table.type(column).description().base_typmod < 0;
@@ -31,7 +31,7 @@ PendingRows::PendingRows(const CapturedTable& captured, const TargetTable& table
       maker_(maker),
       batch_size_(target.settings().batch_size),
       direct_(table.is_direct() && table.plan().deletes == Deletes::Mirror && !table.plan().retain),
-      key_has_spellings_(key_has_spellings(table)),
+      equal_keys_may_differ_(equal_keys_may_differ(table)),
       row_overhead_(2 * sizeof(RowFacts) + sizeof(Datum) * table.plan().columns.size()),
       filter_(captured),
       applier_(table, rows, nullptr),
@@ -49,13 +49,15 @@ bool PendingRows::ignores_order() const {
 void PendingRows::make_room(bool for_insert) {
   // The applier sorts a batch by kind of write, and compares all of it beforehand.
   const auto must_go_first = [&] {
-    return !direct_ && !(for_insert && only_inserts_) && (key_has_spellings_ || !ignores_order());
+    return !direct_ && !(for_insert && only_inserts_) &&
+           (equal_keys_may_differ_ || !ignores_order());
   };
   if (!is_empty() && (batch_.rows.size() >= batch_size_ || must_go_first())) flush();
 }
 
-// Under a unique index, a row that leaves the indexed values alone may still jump the queue. Each
-// version that is written slows every later look-up in the transaction.
+// A unique index makes the order of writes matter, but a change that leaves the indexed values
+// alone can still replace the row's earlier change. That is worth doing, since each version that is
+// written slows every later lookup in the transaction.
 bool PendingRows::can_overwrite(size_t earlier, size_t row) {
   if (!direct_ || filter_.is_active() || batch_.facts[earlier].presence != Presence::Selected ||
       kept_[earlier] != nullptr) {
@@ -140,7 +142,7 @@ void PendingRows::fill_unchanged(const Cells& cells, size_t row, std::optional<s
 
 void PendingRows::remove(const Cells& cells, int64_t rowid) {
   if (table_.plan().deletes == Deletes::Keep) return;
-  // A row's last values must arrive before its mark.
+  // A row's last values must be written before it is marked as deleted.
   if (table_.deleted_at() && !is_empty() && batch_.facts.back().presence != Presence::Gone) flush();
   only_inserts_ = false;
   const size_t row = maker_.add_key(cells, rowid, batch_.rows);
@@ -156,7 +158,7 @@ void PendingRows::add_copy(const Cells& cells) {
   const uint64_t content = content_hash(captured_, cells);
   // The quarantine needs the rowid at once.
   if (captured_.source.has_unchecked_text) {
-    return put(cells, rowid_of(content, copies_.copies_of(content)++), true);
+    return put(cells, copies_.add(content), true);
   }
   append(cells, 0, true);
   unnumbered_.push_back(content);
@@ -166,7 +168,7 @@ void PendingRows::number_copies() {
   if (unnumbered_.size() > 1) copies_.prefetch(unnumbered_);
   size_t row = batch_.rows.size() - unnumbered_.size();
   for (const uint64_t content : std::exchange(unnumbered_, {})) {
-    const int64_t rowid = rowid_of(content, copies_.copies_of(content)++);
+    const int64_t rowid = copies_.add(content);
     batch_.rows.set(row, table_.plan().key[0], static_cast<Datum>(rowid));
     supersede(row++, true);
   }

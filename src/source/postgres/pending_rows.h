@@ -58,7 +58,7 @@ class PendingRows {
   const RowMaker& maker_;
   const size_t batch_size_;
   const bool direct_;
-  const bool key_has_spellings_;
+  const bool equal_keys_may_differ_;
   const size_t row_overhead_;
   mutable std::optional<bool> ignores_order_;
   std::optional<std::vector<size_t>> constrained_;
@@ -67,7 +67,7 @@ class PendingRows {
   RepairLog repairs_;
   CopyCounter copies_;
 
-  // A row that is Gone and known to be absent asks for nothing.
+  // A superseded change stays here as Gone and known to be absent, which causes no write.
   Batch batch_;
   std::vector<const bool*> kept_;  // for each row, as PgsinkChange has it
   std::pmr::unsynchronized_pool_resource pool_;
