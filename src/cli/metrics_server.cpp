@@ -76,9 +76,12 @@ MetricsServer::MetricsServer(const std::string& address, const Job& job, Way& wa
                          std::strerror(errno)));
     return;
   }
-  listener_ = std::thread([this] { server_->listen_after_bind(); });
+  listener_ = std::thread([this] {
+    server_->listen_after_bind();
+    has_ended_ = true;
+  });
   // A stop that came before the start would be lost.
-  while (!server_->is_running()) std::this_thread::yield();
+  while (!server_->is_running() && !has_ended_) std::this_thread::yield();
   log_line(fmt::format("serving http://{}:{}/metrics", parsed.host, port));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -47,6 +48,7 @@ class MetricsServer {
   const Readiness& readiness_;
   std::mutex mutex_;
   std::unique_ptr<httplib::Server> server_;
+  std::atomic<bool> has_ended_ = false;
   std::thread listener_;
 };
 

@@ -148,6 +148,18 @@ bool restates_instance_column(const TableScope& scope, const ExtraField& extra,
          parts.front().text == scope.settings.instance;
 }
 
+// Such a full-text table reads its values from the columns of the same names.
+void drop_columns_hidden_in_content(const TableScope& scope, Columns& selected) {
+  if (scope.source.content_table.empty() || !scope.own.include_columns.empty()) return;
+  const TableConfig* content = scope.config.find(scope.source.content_table);
+  if (content == nullptr) return;
+  std::erase_if(selected, [&](const SourceColumn* column) {
+    const std::vector<Named>& included = content->include_columns;
+    return find_by_name(content->rules.exclude_columns, column->name) != nullptr ||
+           (!included.empty() && find_by_name(included, column->name) == nullptr);
+  });
+}
+
 }  // namespace
 
 std::vector<ColumnPlan> select_columns(const TableScope& scope) {
@@ -157,6 +169,7 @@ std::vector<ColumnPlan> select_columns(const TableScope& scope) {
       std::erase(selected, find_by_name(scope.source.columns, named.name));
     }
   }
+  drop_columns_hidden_in_content(scope, selected);
   const auto types = overridden_types(scope);
   std::vector<ColumnPlan> columns;
   columns.reserve(selected.size());

@@ -46,6 +46,7 @@ struct SourceTable {
   std::string unreadable;         // why the columns could not be listed; empty when they could
   std::vector<UnreadableColumn> unreadable_columns;  // These are not among `columns`.
   std::vector<SourceIndex> indexes;
+  std::string content_table;  // of a full-text table that shows another table's columns
 
   // As in SQLite, ASCII case does not matter.
   const SourceColumn* find(std::string_view column) const;

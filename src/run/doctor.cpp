@@ -86,8 +86,8 @@ class Doctor {
     findings_.push_back({severity, std::move(table), std::move(message), std::move(hint)});
   }
 
-  std::string migrate_sql() const {
-    return fmt::format("SELECT * FROM pgsink_migrate({});", literal_);
+  std::string how_to_migrate() const {
+    return server_.to_run("migrate", fmt::format("SELECT * FROM pgsink_migrate({});", literal_));
   }
 
   void check_state(const Target& target) {
@@ -123,7 +123,7 @@ class Doctor {
         add(is_automatic ? Severity::Info : Severity::Warning, table.name,
             fmt::format("its values need a change{}: {}",
                         is_automatic ? ", which the next pass makes" : "", step.detail),
-            migrate_sql());
+            how_to_migrate());
       } else {
         ++(step.action == Action::Create ? tables_to_create_ : columns_to_add_);
       }
@@ -155,7 +155,7 @@ class Doctor {
     const size_t missing = missing_indexes(target, select_tables(plan, {})).size();
     if (missing == 0) return;
     add(Severity::Info, "", fmt::format("the target lacks {} of the source's indexes", missing),
-        migrate_sql());
+        how_to_migrate());
   }
 
   void check_unwanted(const Target& target, const TablePlan& table, const MigrationStep& step) {
@@ -236,7 +236,7 @@ class Doctor {
       add(settings.migrate ? Severity::Info : Severity::Warning, "",
           fmt::format("the target lacks {} table(s) and {} column(s){}", tables_to_create_,
                       columns_to_add_, settings.migrate ? ", which the next pass adds" : ""),
-          server_.to_run("migrate", migrate_sql()));
+          how_to_migrate());
     }
     add(Severity::Info, "",
         fmt::format(

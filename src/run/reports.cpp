@@ -150,9 +150,12 @@ std::vector<std::string> install_reports(const Server& server,
     lock_schema(server.settings);
     for (Input& input : reports.inputs) input.relation = target.find(input.table);
     if (!target.tables) {
-      throw Error(sqlstate::kUndefinedTable,
-                  fmt::format("server \"{}\" has no replica to report on yet", server.name()),
-                  fmt::format("Run SELECT pgsink_sync({}) first.", quote_literal(server.name())));
+      throw Error(
+          sqlstate::kUndefinedTable,
+          fmt::format("server \"{}\" has no replica to report on yet", server.name()),
+          fmt::format("Run {} first.",
+                      server.to_run("backfill", fmt::format("SELECT pgsink_sync({})",
+                                                            quote_literal(server.name())))));
     }
     std::ranges::for_each(reports.inputs, warn_of_missing);
     create_views(reports, home);

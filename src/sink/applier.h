@@ -25,8 +25,6 @@ class ArchiveConflict : public Error {
 // Makes the target table agree with batches of source rows, and writes no row that already does.
 class Applier {
  public:
-  using Round = pgsink::Round;
-
   // Without a quarantine it is a dry run, which only counts.
   Applier(const TargetTable& table, TableRows& rows, QuarantineLog* quarantine);
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 
 #include "base/hash.h"
@@ -11,6 +10,7 @@
 #include "base/quote.h"
 #include "plan/plan_lookup.h"
 #include "sink/constraints.h"
+#include "sink/index_narrowing.h"
 #include "sink/layout.h"
 #include "sink/schema_lock.h"
 #include "values/text.h"
@@ -22,9 +22,6 @@ using Part = SourceIndex::Part;
 
 constexpr std::string_view kAwaitingIndexes =
     "pgsink adds this table's indexes after its first load, and then removes this comment";
-// A B-tree entry holds 2,704 bytes with its header.
-constexpr size_t kEntryBytes = 2680;
-constexpr size_t kColumnOverhead = 8;
 constexpr size_t kReadableNameBytes = 49;
 
 // Tells one list of columns from another. TargetIndexes has the catalogs spell it the same way.
@@ -57,26 +54,6 @@ std::string index_sql(const std::string& name, const std::string& table,
                    : fmt::format("({})", join(std::span(columns).first(fitting), ", ", render)));
 }
 
-void create_index(const Relation& relation, const std::string& name, const IndexColumns& columns,
-                  size_t fitting) {
-  try {
-    const std::string sql = index_sql(name, relation.name, columns, fitting);
-    store().subtransaction([&] {
-      if (fitting > 0)
-        return store().create_index(relation, std::span(columns).first(fitting), sql);
-      relation.query(sql).once().run();
-    });
-  } catch (const StoreError& error) {
-    if (error.sqlstate == sqlstate::kProgramLimit && fitting > 0) {
-      return create_index(relation, name, columns, fitting - 1);
-    }
-    if (is_interruption(error)) throw;
-    store().warn({sqlstate::kWarning,
-                  fmt::format("could not build index \"{}\": {}", name, error.message),
-                  "The rows are replicated without it. pgsink_migrate tries again."});
-  }
-}
-
 // A table that was renamed out of the way keeps the names of its indexes.
 std::string free_name(const Target& target, const TablePlan& table, const IndexColumns& columns) {
   const std::string base = base_name(table, columns);
@@ -96,89 +73,6 @@ std::string free_name(const Target& target, const TablePlan& table, const IndexC
 constexpr const char* kNamedTables =
     " FROM pgsink_rows JOIN pg_class t ON t.relname = c0::name"
     " AND t.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = $1::name)";
-// The key columns `a` of the index `i`, at the places `k.n`.
-constexpr const char* kIndexColumns =
-    " unnest(i.indkey::int2[]) WITH ORDINALITY k(number, n) LEFT JOIN pg_attribute a"
-    " ON (a.attrelid, a.attnum) = (i.indrelid, k.number)";
-
-struct OwnIndex {
-  std::string name;
-  std::string qualified;
-  IndexColumns columns;
-};
-
-// Rows with a long value are common, so this is asked once for each state of the catalogs.
-struct OwnIndexCache {
-  uint64_t catalog_version = 0;
-  std::map<Oid, std::vector<OwnIndex>> by_table;
-} cache;
-
-// Returns pgsink's B-trees that have a column outside the primary key. The others cannot overflow
-// unless the primary key does.
-const std::vector<OwnIndex>& own_indexes(const Relation& relation) {
-  if (const uint64_t version = store().session().catalog_version;
-      cache.catalog_version != version) {
-    cache = {version};
-  }
-  if (const auto known = cache.by_table.find(relation.oid); known != cache.by_table.end()) {
-    return known->second;
-  }
-  std::vector<OwnIndex> indexes;
-  Query(fmt::format(
-            "SELECT c.relname::text, c.oid::regclass::text, a.attname::text,"
-            " i.indoption[k.n - 1] & 1 = 1 FROM pg_index i JOIN pg_class c ON c.oid ="
-            " i.indexrelid JOIN pg_am m ON m.oid = c.relam CROSS JOIN{} WHERE i.indrelid = $1::oid"
-            " AND m.amname = 'btree' AND starts_with(c.relname, $2) ORDER BY c.oid, k.n",
-            kIndexColumns))
-      .integer(relation.oid)
-      .text(kIndexPrefix)
-      .run([&](RowView row) {
-        if (indexes.empty() || indexes.back().name != row.bytes(0)) {
-          indexes.push_back({row.text(0), row.text(1)});
-        }
-        indexes.back().columns.push_back({row.text(2), row.boolean(3)});
-      });
-  std::erase_if(indexes, [&](const OwnIndex& index) {
-    return std::ranges::all_of(index.columns, [&](const Part& part) {
-      return std::ranges::count(relation.primary_key, part.column) > 0;
-    });
-  });
-  return cache.by_table[relation.oid] = std::move(indexes);
-}
-
-// How many of the leading columns fit into a B-tree entry in every one of the rows.
-size_t fitting_columns(const TargetTable& table, std::span<const size_t> columns, const Rows& rows,
-                       std::span<const uint32_t> picks) {
-  size_t fitting = columns.size();
-  for (const uint32_t pick : picks) {
-    const RowView row = rows[pick];
-    size_t bytes = 0;
-    for (size_t n = 0; n < fitting; ++n) {
-      if (row.is_null(columns[n])) continue;
-      bytes += kColumnOverhead + table.type(columns[n]).bytes(row.values[columns[n]]).size();
-      if (bytes > kEntryBytes) fitting = n;
-    }
-  }
-  return fitting;
-}
-
-// Each comes with the number of its columns that do fit.
-std::vector<std::pair<OwnIndex, size_t>> overflowing_indexes(const TargetTable& table,
-                                                             const Rows& rows,
-                                                             std::span<const uint32_t> picks) {
-  std::vector<std::pair<OwnIndex, size_t>> found;
-  for (const OwnIndex& index : own_indexes(table.relation())) {
-    std::vector<size_t> columns;
-    for (const Part& part : index.columns) {
-      const auto column = target_column_index(table.plan(), part.column);
-      if (!column) break;
-      columns.push_back(*column);
-    }
-    const size_t fitting = fitting_columns(table, columns, rows, picks);
-    if (fitting < columns.size()) found.emplace_back(index, fitting);
-  }
-  return found;
-}
 
 }  // namespace
 
@@ -247,6 +141,26 @@ std::vector<IndexColumns> TargetIndexes::missing(const TablePlan& table) const {
   return indexes;
 }
 
+void create_index(const Relation& relation, const std::string& name, const IndexColumns& columns,
+                  size_t fitting) {
+  try {
+    const std::string sql = index_sql(name, relation.name, columns, fitting);
+    store().subtransaction([&] {
+      if (fitting > 0)
+        return store().create_index(relation, std::span(columns).first(fitting), sql);
+      relation.query(sql).once().run();
+    });
+  } catch (const StoreError& error) {
+    if (error.sqlstate == sqlstate::kProgramLimit && fitting > 0) {
+      return create_index(relation, name, columns, fitting - 1);
+    }
+    if (is_interruption(error)) throw;
+    store().warn({sqlstate::kWarning,
+                  fmt::format("could not build index \"{}\": {}", name, error.message),
+                  "The rows are replicated without it. pgsink_migrate tries again."});
+  }
+}
+
 void build_index(const Target& target, const TablePlan& table, const IndexColumns& columns) {
   lock_schema(target.settings());
   create_index(target.find(table.name).value(), free_name(target, table, columns), columns,
@@ -312,25 +226,5 @@ bool try_lock_for_index_build(const Target& target, const Relation& relation) {
   }
   return true;
 }
-
-void narrow_indexes_for(const TargetTable& table, const Rows& rows,
-                        std::span<const uint32_t> picks) {
-  std::vector<size_t> all(table.plan().columns.size());
-  std::iota(all.begin(), all.end(), 0);
-  if (fitting_columns(table, all, rows, picks) == all.size()) return;
-  if (overflowing_indexes(table, rows, picks).empty()) return;
-  // The user may have dropped the index since it was cached.
-  forget_own_indexes();
-  lock_schema({.schema = table.schema()});
-  const Relation& relation = table.relation();
-  for (const auto& [index, fitting] : overflowing_indexes(table, rows, picks)) {
-    relation.query("DROP INDEX " + index.qualified).once().run();
-    create_index(relation, index.name, index.columns, fitting);
-  }
-  forget_own_indexes();
-  store().on_abort(forget_own_indexes);
-}
-
-void forget_own_indexes() { cache = {}; }
 
 }  // namespace pgsink

@@ -15,6 +15,11 @@ namespace pgsink {
 // Every such index has a name that starts with this.
 inline constexpr std::string_view kIndexPrefix = "pgsink_idx_";
 
+// For a query of the catalogs: the key columns `a` of the index `i`, at the places `k.n`.
+inline constexpr const char* kIndexColumns =
+    " unnest(i.indkey::int2[]) WITH ORDINALITY k(number, n) LEFT JOIN pg_attribute a"
+    " ON (a.attrelid, a.attnum) = (i.indrelid, k.number)";
+
 // Its columns have the target's names.
 using IndexColumns = std::vector<SourceIndex::Part>;
 
@@ -44,6 +49,10 @@ class TargetIndexes {
 // at all, it warns.
 void build_index(const Target& target, const TablePlan& table, const IndexColumns& columns);
 
+// The same under a given name, on the first `fitting` columns. With none, it is a hash index.
+void create_index(const Relation& relation, const std::string& name, const IndexColumns& columns,
+                  size_t fitting);
+
 // A new table carries a comment until its first load is over and its indexes are built. The mark is
 // on the table, so that it comes and goes with the table, and any instance's pass can finish it.
 void mark_as_awaiting_indexes(const Target& target, const TablePlan& table);
@@ -60,12 +69,5 @@ std::vector<MissingIndex> missing_indexes(const Target& target, TablePlans table
 
 // Takes the locks that an index build needs. Returns false at once if another session is writing.
 bool try_lock_for_index_build(const Target& target, const Relation& relation);
-
-// Replaces each of pgsink's indexes that would reject one of these rows with a narrower one.
-void narrow_indexes_for(const TargetTable& table, const Rows& rows,
-                        std::span<const uint32_t> picks);
-// Makes narrow_indexes_for() read the catalogs again. A remote store does not learn of other
-// sessions' DDL.
-void forget_own_indexes();
 
 }  // namespace pgsink

@@ -4,7 +4,7 @@
 
 #include "plan/plan_lookup.h"
 #include "sink/constraints.h"
-#include "sink/indexes.h"
+#include "sink/index_narrowing.h"
 
 namespace pgsink {
 namespace {

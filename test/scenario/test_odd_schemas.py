@@ -122,6 +122,22 @@ def test_a_view_does_not_show_an_excluded_column(db, sqlite, body, kept):
     assert not db.rows("SELECT FROM pgsink_doctor('file') WHERE message LIKE 'foreign table%'")
 
 
+@pytest.mark.parametrize("definition", ["fts5(name, secret, content = 't', content_rowid = id)",
+                                        'fts4(CONTENT="T", name, secret)'])
+@pytest.mark.parametrize("rule", [{"exclude_columns": ["secret"]},
+                                  {"include_columns": ["id", "name"]}])
+def test_a_full_text_table_does_not_show_an_excluded_column(db, sqlite, definition, rule):
+    sqlite.execute("CREATE TABLE t(id INTEGER PRIMARY KEY, name TEXT, secret TEXT);"
+                   f" CREATE VIRTUAL TABLE f USING {definition};"
+                   " INSERT INTO t VALUES (1, 'shown', 'hidden')")
+    config = {"tables": {"t": rule}}
+    assert list(Foreign(db, sqlite.path, config=config).import_all().types("f")) == ["name"]
+    db.create_server("copy", database=sqlite.path, kind="sqlite", config=config)
+    db.execute("SELECT pgsink_sync('copy')")
+    row = db.value("SELECT f::text FROM copy.f")
+    assert "shown" in row and "hidden" not in row
+
+
 def test_a_view_s_own_list_of_columns_is_obeyed(db, sqlite):
     sqlite.execute("CREATE TABLE t(secret TEXT, n INT);"
                    " CREATE VIEW v AS SELECT length(secret) AS size FROM t")

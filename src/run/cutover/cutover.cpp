@@ -89,7 +89,7 @@ class Cutover {
         fmt::format("server \"{}\" has refused rows: {}", server_.name(), join(refused, ", ")),
         fmt::format(
             "Correct them in the file, or set their columns' types in the config. "
-            "After a pgsink_sync, {} says what is wrong with each.",
+            "After the next pass, {} says what is wrong with each.",
             qualified_name(server_.settings.schema, server_.settings.prefix() + "_quarantine")));
   }
 
@@ -157,11 +157,13 @@ class Cutover {
     throw Error(
         sqlstate::kNotInPrerequisiteState,
         fmt::format("table {} has {} row(s), and the file has {}", relation.name, rows, wanted),
-        fmt::format("{}Run SELECT * FROM pgsink_verify({}, repair => true).",
+        fmt::format("{}Run {}.",
                     table.plan.deletes == Deletes::Keep
                         ? "Set \"deletes: mirror\", or deleted rows would come back. "
                         : "",
-                    quote_literal(server_.name())));
+                    server_.to_run("verify --repair",
+                                   fmt::format("SELECT * FROM pgsink_verify({}, repair => true)",
+                                               quote_literal(server_.name())))));
   }
 
   static void list_untranslated(Table& table) {

@@ -5,7 +5,7 @@
 
 #include "plan/plan_lookup.h"
 #include "sink/constraints.h"
-#include "sink/indexes.h"
+#include "sink/index_narrowing.h"
 #include "sink/key_image.h"
 #include "source/postgres/retry.h"
 
@@ -193,7 +193,7 @@ void PendingRows::flush() {
   if (direct_) {
     write_directly();
   } else {
-    applier_.apply(batch_, Applier::Round::First, true);
+    applier_.apply(batch_, Round::First, true);
   }
   repairs_.record(batch_, true);
   latest_.clear();

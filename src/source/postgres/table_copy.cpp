@@ -86,7 +86,7 @@ class TableCopy {
   void flush() {
     for (const size_t row : filter_.take_rejected())
       maker_.mark(batch_, row, Presence::FilteredOut);
-    applier_.apply(batch_, Applier::Round::First, true, load_.get());
+    applier_.apply(batch_, Round::First, true, load_.get());
     repairs_.record(batch_, false);
     rows_read_ += static_cast<int64_t>(batch_.rows.size());
     batch_.clear();
@@ -113,7 +113,7 @@ class TableCopy {
         }
       });
       const int64_t written = applier_.tally.written;
-      applier_.apply(batch_, Applier::Round::First, true);
+      applier_.apply(batch_, Round::First, true);
       batch_.clear();
       if (applier_.tally.written == written) break;
     }

@@ -156,6 +156,15 @@ std::vector<IndexDefinition> read_indexes(Snapshot& snapshot, const std::string&
   return indexes;
 }
 
+std::string read_content_table(Snapshot& snapshot, const std::string& table) {
+  const std::string sql = sql_of(snapshot, "table", table);
+  const std::vector<SqlToken> tokens = sql_tokens(sql);
+  for (size_t n = 2; n < tokens.size(); ++n) {
+    if (tokens[n - 2].is("content") && tokens[n - 1].text == "=") return tokens[n].unquoted();
+  }
+  return "";
+}
+
 TableDefinition read_definition(Snapshot& snapshot, const SourceTable& table) {
   TableDefinition definition{sql_of(snapshot, "table", table.name)};
   definition.rows = integer_of({snapshot, "SELECT count(*) FROM main." + quote_name(table.name)});

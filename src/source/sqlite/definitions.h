@@ -62,6 +62,9 @@ struct TableDefinition {
 // Leaves out the primary key's index.
 std::vector<IndexDefinition> read_indexes(Snapshot& snapshot, const std::string& table);
 
+// The table that a full-text table's option `content` names. Empty if there is none.
+std::string read_content_table(Snapshot& snapshot, const std::string& table);
+
 TableDefinition read_definition(Snapshot& snapshot, const SourceTable& table);
 
 // A row of sqlite_schema.

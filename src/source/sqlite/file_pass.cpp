@@ -11,6 +11,8 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr int64_t kRowsOfALongRead = 5000;
+// Reading so many pages in a row costs about as much as fetching one row's page by itself.
+constexpr int64_t kPagesWorthARow = 8;
 // Only a table's first piece is loaded the fastest way, so a piece ends between tables if it can.
 constexpr std::chrono::milliseconds kShortestPartOfTable(600);
 
@@ -152,12 +154,13 @@ void FilePass::expect_changes() {
 void FilePass::prepare_long_read() {
   int64_t rows = 0;
   for (const TablePass& pass : passes_) {
-    rows += std::clamp<int64_t>(rows_to_sweep(pass).value_or(0), 0, kRowsOfALongRead);
+    rows += std::clamp<int64_t>(rows_to_sweep(pass).value_or(0), 0, INT32_MAX);
   }
   if (rows < kRowsOfALongRead) return;
   // An unprotected sweep of many rows would be sure to lose against a busy owner.
   file_.protect();
-  if (file_.snapshot().image().size() > FileImage::kLargestCopy) {
+  const FileImage& image = file_.snapshot().image();
+  if (image.size() > FileImage::kLargestCopy && rows >= image.page_count() / kPagesWorthARow) {
     prefetch_.emplace(file_.snapshot().shared_image());
   }
 }
@@ -193,16 +196,9 @@ void FilePass::find_written_pages(TablePlans tables) {
     if (request_.depth != Depth::Quick || !select_by_class(*table))
       to_compare.push_back(table->name);
   }
-  const auto deadline =
-      background_ != nullptr && !to_compare.empty()
-          ? background_->takes_over_at(file_.snapshot().image(), pages.are_likely_all(to_compare))
-          : std::nullopt;
-  if (!pages.add_by_comparing(to_compare, deadline)) {
-    const BackgroundComparison::Step step =
-        pages.add_in_background(to_compare, *background_, began_);
-    marks_are_complete_ = step.is_complete;
-    if (!step.is_complete) result_.current_at = step.complete_as_of.value_or(0);
-  }
+  const BackgroundComparison::Step step = pages.add_by_comparing(to_compare, background_, began_);
+  marks_are_complete_ = step.is_complete;
+  if (!step.is_complete) result_.current_at = step.complete_as_of.value_or(0);
   marks_ = pages.marks();
 }
 

@@ -154,6 +154,9 @@ void read_table(Snapshot& snapshot, SourceTable& table) {
   }
   read_columns(snapshot, table);
   if (table.form == SourceTable::Form::View) return read_origins(snapshot, table);
+  if (table.form == SourceTable::Form::Virtual) {
+    table.content_table = read_content_table(snapshot, table.name);
+  }
   read_plain_indexes(snapshot, table);
   table.key_is_searchable = key_uses_known_collations(snapshot, table);
   if (!table.without_rowid) return read_rowid(snapshot, table);

@@ -126,7 +126,7 @@ PassResult SqliteSource::run(const Target& target, SourceState& state, const Pas
   digests.flush();
   const FileImage& image = file_.snapshot().image();
   position_ = image.position();
-  has_read_all_writes_ = background_ != nullptr && image.has_writer() && !image.has_later_commit();
+  has_read_all_writes_ = background_ != nullptr && !image.may_have_unseen_commit();
   has_gap_ = pass.leaves_gap();
   return result;
 }

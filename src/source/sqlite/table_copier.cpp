@@ -69,7 +69,7 @@ void TableCopier::copy(const Selection& selection, FirstLoad* load, const Observ
   const ReadSummary read = read_rows(
       context_.snapshot, shape_, selection,
       [&](Batch& batch) {
-        applier_.apply(batch, Applier::Round::First, false, load);
+        applier_.apply(batch, Round::First, false, load);
         observer(batch);
       },
       meanwhile);
@@ -170,7 +170,7 @@ bool TableCopier::sweep(Finder* finder, Finder::Deadline deadline) {
   if (build_indexes) context_.index_builds.add(std::move(build_indexes));
 
   // Each row met accounts for one stored row, so the counts tell whether any is left over.
-  if (unmarked_rows > applier_.unmarked_rows_met()) remove_extra_rows(Applier::Round::First);
+  if (unmarked_rows > applier_.unmarked_rows_met()) remove_extra_rows(Round::First);
   return refused_a_key;
 }
 
@@ -191,10 +191,10 @@ RetryTable TableCopier::for_retries(
             read_rows(context_.snapshot, shape_,
                       {.locators = std::move(rows), .describes_all = describes_all}, consume);
           },
-          [this] { remove_extra_rows(Applier::Round::Again); }};
+          [this] { remove_extra_rows(Round::Again); }};
 }
 
-void TableCopier::remove_extra_rows(Applier::Round round) {
+void TableCopier::remove_extra_rows(Round round) {
   const size_t parts = plan_.key.size();
   std::vector<uint32_t> types;
   for (const size_t column : plan_.key) types.push_back(shape_.type_oids[column]);

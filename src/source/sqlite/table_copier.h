@@ -60,7 +60,7 @@ class TableCopier {
                       Finder::Deadline deadline) const;
   void copy(const Selection& selection, FirstLoad* load, const Observer& observer);
   bool may_postpone_indexes(std::optional<int64_t> rows) const;
-  void remove_extra_rows(Applier::Round round);
+  void remove_extra_rows(Round round);
 
   const PassContext& context_;
   const TablePlan& plan_;

@@ -121,7 +121,8 @@ class SortedIndex {
 
   bool write(const char* sql) const {
     void* tree = nullptr;
-    check_host(pgsink_host_begin_index(relation_.oid, sql, &tree));
+    check_host(pgsink_host_begin_index(relation_.oid, sql, numbers_.data(),
+                                       static_cast<int>(numbers_.size()), &tree));
     if (tree == nullptr) return false;
     Rows keys(types_);
     for (size_t next = 0; next < order_.size(); keys.clear()) {

@@ -49,6 +49,10 @@ class FileImage {
 
   // Whether the WAL has a later commit, which its owner may not have made visible yet.
   bool has_later_commit() const { return has_index_ && wal_->has_commit_after(position_.wal); }
+  // Whether a later commit could become visible without another write to the WAL.
+  bool may_have_unseen_commit() const {
+    return !has_index_ || wal_->has_frame_after(position_.wal);
+  }
   // Whether its files were opened at this very path, with no symbolic link on the way.
   bool was_opened_at(const std::string& path) const {
     return database_.was_opened_at(path) && wal_file_->was_opened_at(path + "-wal");

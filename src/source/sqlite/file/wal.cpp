@@ -151,6 +151,14 @@ bool Wal::has_commit_after(const WalPosition& commit) const {
   return !later.pages.empty();
 }
 
+bool Wal::has_frame_after(const WalPosition& commit) const {
+  char bytes[kFrameHeaderBytes];
+  if (page_size_ == 0 || !file_.read(bytes, offset_of(commit.frame + 1))) return false;
+  // A frame whose checksum is yet to be written has no salts.
+  const Pair salts = FrameHeader(bytes).salts;
+  return salts == start_.salts || salts == Pair();
+}
+
 // A new generation overwrites the file from its start, so all that follows an intact frame is
 // intact too.
 std::optional<PagesSince> Wal::previous_generation_after(const WalPosition& commit) const {

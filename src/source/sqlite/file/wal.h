@@ -54,6 +54,8 @@ class Wal {
   // Finds the commits of the present generation by their checksums.
   WalFrames scan() const;
   bool has_commit_after(const WalPosition& commit) const;
+  // Whether a frame of the present generation follows it, be it committed or not.
+  bool has_frame_after(const WalPosition& commit) const;
   // The pages that an earlier generation wrote after its `commit`. Nothing if that is not known.
   std::optional<PagesSince> previous_generation_after(const WalPosition& commit) const;
 

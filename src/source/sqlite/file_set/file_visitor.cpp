@@ -128,6 +128,9 @@ FileVisitor::Opened& FileVisitor::open(const std::string& instance, const std::s
 int64_t FileVisitor::note_plan(const SourceFile& file) {
   const auto schema = static_cast<int64_t>(file.trees().definitions());
   if (!schemas_.insert(schema).second) return schema;
+  for (const std::string& name : file.plan().absent) {
+    if (std::ranges::count(merged_plan_.absent, name) == 0) merged_plan_.absent.push_back(name);
+  }
   std::vector<TablePlan>& merged = merged_plan_.tables;
   for (const TablePlan& table : file.plan().tables) {
     const auto known = std::ranges::lower_bound(merged, table.name, {}, &TablePlan::name);

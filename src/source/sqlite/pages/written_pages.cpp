@@ -14,10 +14,13 @@ WrittenPages::Coverage WrittenPages::add_since(const std::string& position) {
   return known->second = written->is_certain ? Coverage::Certain : Coverage::Likely;
 }
 
-bool WrittenPages::are_likely_all(const std::vector<std::string>& tables) const {
-  return std::ranges::all_of(tables, [this](const std::string& table) {
-    return coverage_.at(map_.position_of(table)) == Coverage::Likely;
-  });
+BackgroundComparison::Gap WrittenPages::gap_of(const std::vector<std::string>& tables) {
+  using Gap = BackgroundComparison::Gap;
+  if (add_since(map_.last_position()) == Coverage::None) return Gap::New;
+  const auto is_likely_covered = [this](const std::string& table) {
+    return add_since(map_.position_of(table)) == Coverage::Likely;
+  };
+  return std::ranges::all_of(tables, is_likely_covered) ? Gap::Unlikely : Gap::Earlier;
 }
 
 bool WrittenPages::add_from_wal(const std::string& table) {
@@ -35,25 +38,22 @@ std::set<TreeId> WrittenPages::trees_of(const std::vector<std::string>& tables) 
   return trees;
 }
 
-bool WrittenPages::add_by_comparing(
-    const std::vector<std::string>& tables,
-    std::optional<BackgroundComparison::Clock::time_point> deadline) {
-  if (tables.empty()) return true;
-  const std::optional<PageSet> differing =
-      differing_pages(records_, trees_of(tables), image_, deadline);
-  if (differing) pages_.insert(*differing);
-  return differing.has_value();
-}
-
-BackgroundComparison::Step WrittenPages::add_in_background(const std::vector<std::string>& tables,
-                                                           BackgroundComparison& comparison,
-                                                           Instant now) {
+BackgroundComparison::Step WrittenPages::add_by_comparing(const std::vector<std::string>& tables,
+                                                          BackgroundComparison* background,
+                                                          Instant now) {
+  if (tables.empty()) return {.is_complete = true};
+  const auto deadline =
+      background != nullptr ? background->takes_over_at(*image_, gap_of(tables)) : std::nullopt;
+  if (const auto differing = differing_pages(records_, trees_of(tables), image_, deadline)) {
+    pages_.insert(*differing);
+    return {.is_complete = true};
+  }
   const bool follows_last_pass = add_since(map_.last_position()) == Coverage::Certain;
   if (!follows_last_pass) {
     for (const PageNumber page : image_->logged_pages()) pages_.insert(page);
   }
   BackgroundComparison::Step step =
-      comparison.step(records_, trees_of(tables), image_, follows_last_pass, now);
+      background->step(records_, trees_of(tables), image_, follows_last_pass, now);
   pages_.insert(step.pages);
   return step;
 }

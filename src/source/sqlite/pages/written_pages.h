@@ -12,17 +12,12 @@ class WrittenPages {
   WrittenPages(RecordStore& records, PageMap& map, std::shared_ptr<const FileImage> image)
       : records_(records), map_(map), image_(std::move(image)) {}
 
-  // Returns false if the WAL may have a gap for this table. add_by_comparing() or
-  // add_in_background() must then close it.
+  // Returns false if the WAL may have a gap for this table, which add_by_comparing() must close.
   bool add_from_wal(const std::string& table);
-  // Whether the WAL has most likely shown every written page of these tables, but cannot prove it.
-  bool are_likely_all(const std::vector<std::string>& tables) const;
-  // Returns false, having added nothing, if the deadline passes.
-  bool add_by_comparing(const std::vector<std::string>& tables,
-                        std::optional<BackgroundComparison::Clock::time_point> deadline);
-  // Adds only a part, unless the result says that it is complete.
-  BackgroundComparison::Step add_in_background(const std::vector<std::string>& tables,
-                                               BackgroundComparison& comparison, Instant now);
+  // A follower's `background` may take the work over. It then adds only a part of the pages, unless
+  // the result says that it is complete.
+  BackgroundComparison::Step add_by_comparing(const std::vector<std::string>& tables,
+                                              BackgroundComparison* background, Instant now);
 
   std::map<TreeId, Marks> marks() const { return mark_trees(records_, pages_); }
 
@@ -30,6 +25,7 @@ class WrittenPages {
   enum class Coverage { None, Likely, Certain };
 
   Coverage add_since(const std::string& position);
+  BackgroundComparison::Gap gap_of(const std::vector<std::string>& tables);
   std::set<TreeId> trees_of(const std::vector<std::string>& tables) const;
 
   RecordStore& records_;

@@ -17,7 +17,6 @@
 #include "utils/snapmgr.h"
 #include "utils/varlena.h"
 
-#include "store/server/shim/heap.h"
 #include "store/server/shim/index_build.h"
 #include "store/server/shim/shortcuts.h"
 
@@ -178,20 +177,28 @@ typedef struct IndexBuild {
   SortedTree* tree;
 } IndexBuild;
 
-static Relation open_key(Oid table) {
+// Null unless it has just these columns. A trigger may have replaced it since the core looked.
+static Relation open_key(Oid table, const int* column_numbers, int width) {
   Relation relation = table_open(table, ShareLock);
-  Relation index = pgsink_open_key(relation, AccessExclusiveLock);
+  list_free(RelationGetIndexList(relation));  // fills in rd_pkindex
+  const Oid key = relation->rd_pkindex;
   table_close(relation, NoLock);
-  return index;
+  if (!OidIsValid(key)) return NULL;
+  Relation index = index_open(key, AccessExclusiveLock);
+  bool matches = index->rd_index->indnatts == width && index->rd_index->indnkeyatts == width;
+  for (int part = 0; matches && part < width; ++part) {
+    matches = index->rd_index->indkey.values[part] == column_numbers[part];
+  }
+  if (matches) return index;
+  index_close(index, NoLock);
+  return NULL;
 }
 
-static IndexBuild* begin_index(Oid table, const char* sql) {
+static IndexBuild* begin_index(Oid table, const char* sql, const int* column_numbers, int width) {
   pgsink_use_scratch();
-  Relation index = sql != NULL ? define_index(table, pgsink_to_server(sql)) : open_key(table);
-  if (IndexRelationGetNumberOfAttributes(index) != IndexRelationGetNumberOfKeyAttributes(index)) {
-    index_close(index, NoLock);
-    return NULL;
-  }
+  Relation index = sql != NULL ? define_index(table, pgsink_to_server(sql))
+                               : open_key(table, column_numbers, width);
+  if (index == NULL) return NULL;
   MemoryContext memory =
       AllocSetContextCreate(CurTransactionContext, "pgsink index", ALLOCSET_DEFAULT_SIZES);
   MemoryContextSwitchTo(memory);
@@ -200,8 +207,9 @@ static IndexBuild* begin_index(Oid table, const char* sql) {
   return build;
 }
 
-bool pgsink_host_begin_index(uint32_t relation, const char* sql, void** tree) {
-  RETURN_CAUGHT(*tree = begin_index(relation, sql));
+bool pgsink_host_begin_index(uint32_t relation, const char* sql, const int* column_numbers,
+                             int width, void** tree) {
+  RETURN_CAUGHT(*tree = begin_index(relation, sql, column_numbers, width));
 }
 
 static void add_keys(IndexBuild* build, const PgsinkRows* keys, const uint32* counts,

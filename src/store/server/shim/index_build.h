@@ -31,9 +31,10 @@ bool pgsink_host_sort_texts(uint32_t relation, int column_number, const uintptr_
                             uint32_t* order, size_t count);
 
 // Starts an empty tree for the index that this CREATE INDEX defines, or if `sql` is null, for the
-// primary key. `tree` is null if the index has INCLUDE columns. Finish the tree in the same
+// primary key. `tree` is null if that has other columns than these. Finish the tree in the same
 // subtransaction, and abort that after any failure.
-bool pgsink_host_begin_index(uint32_t relation, const char* sql, void** tree);
+bool pgsink_host_begin_index(uint32_t relation, const char* sql, const int* column_numbers,
+                             int width, void** tree);
 // The keys must be distinct, in the index's order, and of at most 500 bytes. Key n takes the next
 // `counts[n]` of the places, which must ascend within each key.
 bool pgsink_host_add_keys(void* tree, const PgsinkRows* keys, const uint32_t* counts,

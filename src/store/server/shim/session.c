@@ -27,11 +27,15 @@ void pgsink_use_scratch(void) {
 }
 
 void pgsink_host_session(PgsinkSession* session) {
+  // A worker has no user until it has connected, and GetUserId() asserts that there is one.
+  Oid user = InvalidOid;
+  int security = 0;
+  GetUserIdAndSecContext(&user, &security);
   *session = (PgsinkSession){
       .cluster = GetSystemIdentifier(),
       .catalog_version = SharedInvalidMessageCounter,
       .database = MyDatabaseId,
-      .user = GetUserId(),
+      .user = user,
       .pid = MyProcPid,
       .lock_timeout_ms = LockTimeout,
       .utf8 = GetDatabaseEncoding() == PG_UTF8 || GetDatabaseEncoding() == PG_SQL_ASCII,
