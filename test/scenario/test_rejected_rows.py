@@ -267,6 +267,15 @@ def test_long_cycles_and_chains_land_in_one_pass(db, sqlite, change, declared):
     assert not keys(replica)
 
 
+def test_a_pass_reads_on_after_a_way_to_swap_has_failed_in_mid_read(mirror, sqlite, db):
+    """NOT NULL rules out the first way while a thread is still reading the rows."""
+    fill(mirror, sqlite, 20_000)
+    db.execute("ALTER TABLE copy.t ALTER v SET NOT NULL, ADD UNIQUE (v)")
+    sqlite.execute("UPDATE t SET v = 20001 - v")
+    assert mirror.sync() == 20_000
+    assert mirror.verify() == {}
+
+
 def test_a_swap_whose_halves_come_in_two_passes(either, sqlite, db):
     fill(either, sqlite)
     db.execute("CREATE UNIQUE INDEX ON copy.t (v)")

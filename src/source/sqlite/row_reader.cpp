@@ -149,6 +149,9 @@ class alignas(kCacheLine) RowReader {
 ReadSummary read_rows(Snapshot& snapshot, const RowShape& shape, const Selection& selection,
                       const std::function<void(Batch&)>& consume, DeferredWork* deferred) {
   RowReader reader(snapshot, shape, selection);
+  // Stopping the thread abandons the snapshot, but the caller may catch the failure and read on.
+  const std::unique_ptr<Snapshot, void (*)(Snapshot*)> resumes(
+      &snapshot, [](Snapshot* stopped) { stopped->resume(); });
   read_ahead(
       {.types = shape.type_oids,
        .fill = [&](Batch& batch) { return reader.fill(batch); },

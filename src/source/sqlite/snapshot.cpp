@@ -14,9 +14,10 @@ namespace {
 
 constexpr int kStepsBetweenPolls = 10'000;
 
-std::shared_ptr<const FileImage> open_image(const std::string& path, Protection protection) {
+std::shared_ptr<const FileImage> open_image(const std::string& path, Protection protection,
+                                            std::chrono::milliseconds patience) {
   start_sqlite();
-  return FileImage::open(path, protection);
+  return FileImage::open(path, protection, patience);
 }
 
 void instant_function(sqlite3_context* context, int count, sqlite3_value** arguments) {
@@ -34,8 +35,9 @@ void instant_function(sqlite3_context* context, int count, sqlite3_value** argum
 
 void Snapshot::Close::operator()(sqlite3* connection) const { sqlite3_close_v2(connection); }
 
-Snapshot::Snapshot(const std::string& path, Protection protection)
-    : Snapshot(path, open_image(path, protection)) {}
+Snapshot::Snapshot(const std::string& path, Protection protection,
+                   std::chrono::milliseconds patience)
+    : Snapshot(path, open_image(path, protection, patience)) {}
 
 Snapshot::Snapshot(std::string given_path, std::shared_ptr<const FileImage> image)
     : given_path_(std::move(given_path)) {
@@ -98,9 +100,9 @@ void Snapshot::close() {
   pages_.use(nullptr);
 }
 
-bool Snapshot::renew(Protection protection) {
+bool Snapshot::renew(Protection protection, std::chrono::milliseconds patience) {
   close();
-  pages_.use(open_image(given_path_, protection));
+  pages_.use(open_image(given_path_, protection, patience));
   // Another file may have the same version number, so only the WAL makes it proof.
   const bool is_same = image().pages_written_since(position_) && begin() == schema_version_;
   if (!is_same) connect();

@@ -20,7 +20,8 @@ struct SourceSchema;
 class Snapshot {
  public:
   // Keep a locked snapshot briefly: it holds back the owner's checkpoints and its clean exit.
-  explicit Snapshot(const std::string& path, Protection protection = Protection::Locked);
+  explicit Snapshot(const std::string& path, Protection protection = Protection::Locked,
+                    std::chrono::milliseconds patience = FileImage::kPatience);
   ~Snapshot();
   Snapshot(const Snapshot&) = delete;
   Snapshot& operator=(const Snapshot&) = delete;
@@ -33,13 +34,14 @@ class Snapshot {
   void close();
   // Moves on to the newest commit. That is cheaper than a new snapshot, which parses the schema.
   // Returns whether the WAL proves that the schema is the same as before.
-  bool renew(Protection protection);
+  bool renew(Protection protection, std::chrono::milliseconds patience = FileImage::kPatience);
 
   // Throws SourceChanged if a writer may have changed what was read. Call it before releasing rows.
   void require_intact() const { image().require_intact(); }
 
-  // Makes the running statement, and every later one, fail. Any thread may call it.
+  // Makes the running statement fail, and every later one until resume(). Any thread may call it.
   void abandon() { abandoned_ = true; }
+  void resume() { abandoned_ = false; }
   // SQLite asks only every few thousand rows, which is too seldom when they are huge.
   void stop_if_asked() const;
 

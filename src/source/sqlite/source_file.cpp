@@ -7,8 +7,9 @@ namespace pgsink {
 bool SourceFile::open(Protection protection) {
   close();
   protection_ = protection;
-  const bool has_same_schema = snapshot_ != nullptr && snapshot_->renew(protection);
-  if (snapshot_ == nullptr) snapshot_ = std::make_unique<Snapshot>(settings_.database, protection);
+  const bool has_same_schema = snapshot_ != nullptr && snapshot_->renew(protection, patience_);
+  if (snapshot_ == nullptr)
+    snapshot_ = std::make_unique<Snapshot>(settings_.database, protection, patience_);
   if (!settings_.databases.empty() && !snapshot_->image().was_opened_at(settings_.database)) {
     throw Error(sqlstate::kNotInPrerequisiteState,
                 "\"" + settings_.database + "\" was moved, or replaced by a symbolic link",

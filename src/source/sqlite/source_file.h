@@ -10,7 +10,9 @@ namespace pgsink {
 // keeps the parsed schema and the plan for the next.
 class SourceFile {
  public:
-  explicit SourceFile(const Settings& settings) : settings_(settings) {}
+  // It waits for a writer's lock for as long as `patience`.
+  SourceFile(const Settings& settings, std::chrono::milliseconds patience)
+      : settings_(settings), patience_(patience) {}
 
   // Takes a snapshot of the newest commit. Returns whether the plan and the trees are as before.
   // If they are not, every reference into them is void.
@@ -34,6 +36,7 @@ class SourceFile {
   void release_locks();
 
   const Settings& settings_;
+  const std::chrono::milliseconds patience_;
   std::unique_ptr<Snapshot> snapshot_;
   Protection protection_ = Protection::None;
   std::optional<LockWatchdog> watchdog_;

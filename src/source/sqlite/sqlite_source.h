@@ -13,7 +13,9 @@ namespace pgsink {
 // overwritten what it was reading.
 class SqliteSource : public SingleSource {
  public:
-  explicit SqliteSource(const Server& server) : server_(server), file_(server.settings) {}
+  explicit SqliteSource(const Server& server,
+                        std::chrono::milliseconds patience = FileImage::kPatience)
+      : server_(server), file_(server.settings, patience) {}
 
   Plan plan() override;
   Plan plan_for(const Target& target) override;

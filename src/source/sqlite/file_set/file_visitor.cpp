@@ -60,6 +60,7 @@ FileVisitor::Visit FileVisitor::visit(const Target& target, const FileState& fil
     copy(target, request, visit);
   } catch (const Error& error) {
     if (concerns_whole_pass(error)) throw;
+    visit.is_locked |= error.sqlstate == sqlstate::kLockNotAvailable;
     const bool is_replaced = dynamic_cast<const NeedsReload*>(&error) != nullptr;
     visit.state.health = is_replaced ? Health::NeedsReload : Health::Failing;
     visit.error = error;

@@ -33,8 +33,11 @@ class FileVisitor {
   bool has_seen(int64_t schema) const { return schemas_.contains(schema); }
 
  private:
+  // For a lock that was taken since the first look at the file. The other files are waiting.
+  static constexpr std::chrono::milliseconds kPatience{150};
+
   struct Opened {
-    explicit Opened(Server of_file) : server(std::move(of_file)), source(server) {}
+    explicit Opened(Server of_file) : server(std::move(of_file)), source(server, kPatience) {}
 
     const Server server;
     SqliteSource source;
