@@ -1,3 +1,3 @@
 #include "base/host_process.h"
 
-PgsinkProcess pgsink_process = {[] { return false; }, [] { return true; }, [] {}};
+PgsinkProcess pgsink_process = {[] { return false; }, [] { return true; }, [] {}, false};

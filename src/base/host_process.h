@@ -15,6 +15,8 @@ typedef struct PgsinkProcess {
   // These are for the main thread, and never raise an error.
   bool (*acquire_descriptor)(void);
   void (*release_descriptor)(void);
+  // Its target is across a network, which may be too slow to keep the source's locks for.
+  bool has_remote_target;
 } PgsinkProcess;
 
 extern PgsinkProcess pgsink_process;

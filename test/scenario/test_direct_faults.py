@@ -83,6 +83,22 @@ def test_a_silent_network_does_not_hold_the_owners_checkpoint_back(cli, long_rea
     assert backfill.process.poll() is None
 
 
+def test_a_slow_target_does_not_hold_the_owners_checkpoint_back(cli, db, long_read):
+    long_read.execute("UPDATE t SET v = printf('%.*c', 1000, 'x') || id")
+    cli.run("migrate", "--direct")
+    db.execute("CREATE TABLE go ()")
+    db.add_trigger("prod.t", "WHILE NEW.id = 1 AND NOT EXISTS (TABLE public.go) LOOP"
+                   " PERFORM pg_sleep(0.05); END LOOP")
+    backfill = cli.start("backfill", "--direct")
+    wait_until(lambda: db.rows("SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
+    long_read.execute("UPDATE t SET v = 'later'")
+    long_read.execute("PRAGMA busy_timeout = 20000")
+    assert long_read.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone() == (0, 0, 0)
+    db.execute("INSERT INTO go DEFAULT VALUES")
+    assert backfill.process.wait(60) == 0
+    assert db.value("SELECT count(*) FROM prod.t WHERE v = repeat('x', 1000) || id") == 20000
+
+
 def test_a_long_statement_does_not_cost_a_long_read_its_snapshot(cli, db, long_read):
     cli.run("migrate", "--direct")
     db.execute("CREATE SEQUENCE tries")

@@ -18,6 +18,7 @@ RemoteEngine::RemoteEngine(std::string dsn, RemoteStore::Listener listener)
   static RemoteStore* watched = nullptr;
   watched = &store_;
   pgsink_process.waits_for_lock = [] { return watched->is_stalled(); };
+  pgsink_process.has_remote_target = true;
 }
 
 void RemoteEngine::begin_following() {

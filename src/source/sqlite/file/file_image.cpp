@@ -18,6 +18,7 @@ using namespace std::chrono_literals;
 constexpr auto kPatienceWithBusyFile = 100ms;
 constexpr auto kPause = 250us;
 constexpr int kPausesInATick = 50;
+constexpr size_t kBytesCopiedAtOnce = size_t{1} << 20;
 constexpr uint32_t kUsualPageSize = 4096;
 
 constexpr char kWalVersion = 2;
@@ -157,8 +158,23 @@ void FileImage::copy_to_memory() {
   copy_ = std::move(pages);
 }
 
+bool FileImage::move_to_temporary_file(const std::atomic<bool>& is_stopping) const {
+  std::unique_ptr<TemporaryFile> file = TemporaryFile::create(size());
+  if (file == nullptr) return false;
+  std::vector<char> pages(kBytesCopiedAtOnce);
+  for (int64_t done = 0; done < size(); done += std::ssize(pages)) {
+    pages.resize(std::min(pages.size(), static_cast<size_t>(size() - done)));
+    read(static_cast<PageNumber>(done / page_size_ + 1), pages);
+    if (is_stopping || !file->append(pages)) return false;
+  }
+  temporary_ = std::move(file);
+  reads_temporary_ = true;
+  return true;
+}
+
 void FileImage::read(PageNumber first, std::span<char> pages) const {
   const int64_t offset = (int64_t{first} - 1) * page_size_;
+  if (reads_temporary_) return temporary_->read(pages, offset);
   if (copy_ != nullptr) {
     const std::string_view all(copy_.get(), static_cast<size_t>(size()));
     const size_t start = std::min(static_cast<size_t>(offset), all.size());
@@ -173,6 +189,7 @@ void FileImage::read(PageNumber first, std::span<char> pages) const {
     wal_->read_page(logged->second,
                     pages.subspan(size_t{logged->first - first} * page_size_, page_size_));
   }
+  bytes_read_ += std::ssize(pages);
   ++reads_;
 }
 

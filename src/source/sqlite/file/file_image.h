@@ -10,6 +10,7 @@
 
 #include "source/sqlite/file/file_position.h"
 #include "source/sqlite/file/source_locks.h"
+#include "source/sqlite/file/temporary_file.h"
 
 namespace pgsink {
 
@@ -70,6 +71,11 @@ class FileImage {
   // The pages that the WAL has, which are the likeliest to have changed.
   const std::vector<PageNumber>& logged_pages() const { return frames_.pages; }
 
+  int64_t bytes_read() const { return bytes_read_; }
+  // Copies the pages to a temporary file, which serves all reads from then on. Returns false if
+  // there is no room, or once `is_stopping` is set. Call it once, while the locks are held.
+  bool move_to_temporary_file(const std::atomic<bool>& is_stopping) const;
+
   // Null if the image takes no locks.
   SourceLocks* locks() const { return locks_.get(); }
 
@@ -105,6 +111,9 @@ class FileImage {
   bool is_wal_ = false;
   bool has_index_ = false;
 
+  mutable std::unique_ptr<TemporaryFile> temporary_;
+  mutable std::atomic<bool> reads_temporary_ = false;
+  mutable std::atomic<int64_t> bytes_read_ = 0;
   // A change after the last read does no harm, so only new reads call for another check.
   mutable std::atomic<uint64_t> reads_ = 1;
   mutable std::atomic<uint64_t> proven_reads_ = 0;

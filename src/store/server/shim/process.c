@@ -16,5 +16,5 @@ static bool waits_for_lock(void) {
 }
 
 void pgsink_describe_process(void) {
-  pgsink_process = (PgsinkProcess){waits_for_lock, AcquireExternalFD, ReleaseExternalFD};
+  pgsink_process = (PgsinkProcess){waits_for_lock, AcquireExternalFD, ReleaseExternalFD, false};
 }
