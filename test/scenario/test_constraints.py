@@ -18,7 +18,7 @@ def test_a_parent_and_its_child_can_be_deleted_whatever_their_key(mirror, sqlite
 
 
 def case_blind_target(db):
-    if not db.rows("SELECT FROM pg_collation WHERE collprovider = 'i'"):
+    if not db.rows("SELECT FROM pg_collation WHERE collname = 'en-x-icu'"):
         pytest.skip("this PostgreSQL has no ICU")
     db.execute("""
         CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
