@@ -1,6 +1,7 @@
 #include "sink/upkeep.h"
 
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <functional>
@@ -44,6 +45,8 @@ void analyze(const Target& target, const std::string& table, int64_t inserted) {
 void finish_new_tables(const Target& target, const TablePlans& tables, bool builds_indexes) {
   const TablePlans awaiting = tables_awaiting_indexes(target, tables);
   if (awaiting.empty()) return;
+  // The load has freed much memory, which must not count on top of what a sort takes.
+  malloc_trim(0);
   const TargetIndexes indexes(target, awaiting);
   for (const TablePlan* table : awaiting) {
     const Relation relation = target.find(table->name).value();

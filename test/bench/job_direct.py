@@ -103,4 +103,5 @@ def direct_pass(bench):
         ("round trips, the most of 10 passes", max(trips), "", 4),
         ("commit to commit, median", statistics.median(t.seconds for t in timers) * 1000, "ms"),
         ("the follower's private memory", megabytes, "MB", 128))
+    command = command_line(bench.folder, apiary.path, db.dsn)
     subprocess.run([*command("verify"), "--direct"], check=True, stdout=subprocess.DEVNULL)

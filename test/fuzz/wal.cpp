@@ -26,7 +26,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (frames.end.frame > 0 && !(wal.holds(frames.end) && wal.read_page(frames.end.frame, page))) {
     std::abort();
   }
-  wal.previous_generation_after(frames.end);
+  wal.previous_generation_after(frames.end, frames.end, frames.commits);
   WalIndex{.last_commit = {.frame = static_cast<uint32_t>(size * size)}}.frames(file);
   return 0;
 }

@@ -229,6 +229,20 @@ def test_a_follower_reads_no_more_than_the_wal_across_checkpoints(mirror, owner,
     catches_up(mirror)
 
 
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_old_frames_that_reach_the_end_of_the_wal(mirror, owner, db, sqlite, is_cut):
+    fill(owner, rows=40000)
+    owner.run("PRAGMA wal_checkpoint(TRUNCATE); UPDATE t SET v = 'seen' WHERE k % 4000 = 0")
+    mirror.sync()
+    owner.run("UPDATE t SET v = 'next' WHERE k = 1")
+    limit = sqlite.path.with_name("source.db-wal").stat().st_size if is_cut else -1
+    owner.run(f"UPDATE t SET v = 'last' WHERE k = 9999; PRAGMA journal_size_limit = {limit};"
+              " PRAGMA wal_checkpoint; UPDATE t SET v = 'new generation' WHERE k = 19999")
+    read = bytes_read(db.pid, mirror.sync)
+    assert mirror.verify() == {}
+    assert (read > sqlite.path.stat().st_size / 2) == is_cut
+
+
 def test_two_servers_of_one_instance_keep_their_own_positions(db, owner, sqlite):
     owner.run("CREATE TABLE a (v); CREATE TABLE b (v); INSERT INTO b VALUES ('old')")
     first, second = (Replica(db, sqlite.path, name, kind="sqlite", schema="s", instance="i",

@@ -118,6 +118,7 @@ void FileImage::read_wal() {
       (indexed->end.frame == 0 || (wal_->has_salts(indexed->end) && wal_->holds(indexed->end)));
   frames_ = has_index_ ? std::move(*indexed) : wal_->scan();
   position_.wal = frames_.end;
+  if (has_index_) position_.commit_count = index->commit_count;
 
   // The owner may overwrite a WAL that it has checkpointed whole, but then we need none of it.
   const uint32_t checkpointed = has_index_ ? index->checkpointed : 0;
@@ -222,7 +223,8 @@ bool FileImage::nothing_newer_was_checkpointed() const {
          index->checkpointing <= position_.wal.frame && wal_file_->is_in_place();
 }
 
-std::optional<PagesSince> FileImage::pages_written_since(const FilePosition& earlier) const {
+std::optional<std::vector<PageNumber>> FileImage::pages_written_since(
+    const FilePosition& earlier) const {
   const WalPosition& then = earlier.wal;
   const bool untouched = earlier.database.proves_untouched(position_.database) &&
                          earlier.change_counter == position_.change_counter;
@@ -233,13 +235,17 @@ std::optional<PagesSince> FileImage::pages_written_since(const FilePosition& ear
 
   if (then.salts == position_.wal.salts && then.salts != WalPosition().salts &&
       then.frame <= position_.wal.frame && (then.frame == 0 || wal_->holds(then))) {
-    return PagesSince{{frames_.pages.begin() + then.frame, frames_.pages.end()}};
+    return std::vector(frames_.pages.begin() + then.frame, frames_.pages.end());
   }
-  if (untouched && earlier.is_checkpointed) return PagesSince{frames_.pages};
+  if (untouched && earlier.is_checkpointed) return frames_.pages;
   if (position_.wal.salts[0] != then.salts[0] + 1) return std::nullopt;
-  std::optional<PagesSince> since = wal_->previous_generation_after(then);
-  if (since) since->pages.insert(since->pages.end(), frames_.pages.begin(), frames_.pages.end());
-  return since;
+  std::optional<uint32_t> commits;
+  if (earlier.commit_count >= 0 && position_.commit_count >= earlier.commit_count) {
+    commits = static_cast<uint32_t>(position_.commit_count - earlier.commit_count);
+  }
+  auto pages = wal_->previous_generation_after(then, position_.wal, commits);
+  if (pages) pages->insert(pages->end(), frames_.pages.begin(), frames_.pages.end());
+  return pages;
 }
 
 }  // namespace pgsink

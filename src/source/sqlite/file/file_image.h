@@ -66,8 +66,9 @@ class FileImage {
   // Whether a read would still belong to it.
   bool is_intact() const;
 
-  // Nothing if the WAL does not reach back that far.
-  std::optional<PagesSince> pages_written_since(const FilePosition& earlier) const;
+  // Every page that was written after `earlier`, perhaps more than once. Nothing if the WAL does
+  // not reach back that far.
+  std::optional<std::vector<PageNumber>> pages_written_since(const FilePosition& earlier) const;
   // The pages that the WAL has, which are the likeliest to have changed.
   const std::vector<PageNumber>& logged_pages() const { return frames_.pages; }
 

@@ -10,7 +10,7 @@ void each_field(Position& at, Visit visit) {
   [&](auto&... fields) { (visit(fields), ...); }(
       at.database.inode, at.database.size, at.database.modified_ns, at.database.changed_ns,
       at.database.settled, at.change_counter, at.wal.salts[0], at.wal.salts[1], at.wal.frame,
-      at.wal.checksum[0], at.wal.checksum[1], at.is_checkpointed);
+      at.wal.checksum[0], at.wal.checksum[1], at.is_checkpointed, at.commit_count);
 }
 
 }  // namespace

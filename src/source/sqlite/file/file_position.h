@@ -14,6 +14,7 @@ struct FilePosition {
   FileStamp database;
   uint32_t change_counter = 0;  // in the database file's header
   WalPosition wal;
+  int64_t commit_count = -1;    // by the WAL's index; -1 if no owner kept one
   bool is_checkpointed = true;  // the database file alone held this state
 
   // One line of text, in which it is stored.

@@ -133,6 +133,7 @@ Wal::End Wal::extend(WalFrames& frames) const {
       frames.pages.insert(frames.pages.end(), uncommitted.begin(), uncommitted.end());
       uncommitted.clear();
       frames.end = position;
+      ++frames.commits;
       frames.database_pages = header.database_pages;
     }
   }
@@ -159,13 +160,31 @@ bool Wal::has_frame_after(const WalPosition& commit) const {
   return salts == start_.salts || salts == Pair();
 }
 
+std::optional<uint32_t> Wal::count_commits_up_to(const WalPosition& commit) const {
+  uint32_t commits = 0;
+  for (uint32_t frame = 1; frame <= commit.frame; ++frame) {
+    char bytes[kFrameHeaderBytes];
+    if (!file_.read(bytes, offset_of(frame))) return std::nullopt;
+    const FrameHeader header(bytes);
+    if (header.salts != commit.salts) return std::nullopt;
+    if (header.database_pages != 0) ++commits;
+  }
+  return commits;
+}
+
 // A new generation overwrites the file from its start, so all that follows an intact frame is
-// intact too.
-std::optional<PagesSince> Wal::previous_generation_after(const WalPosition& commit) const {
+// intact too. But journal_size_limit may have cut the file, so a run that reaches its end is whole
+// only if every commit that the index has counted is found.
+std::optional<std::vector<PageNumber>> Wal::previous_generation_after(
+    const WalPosition& commit, const WalPosition& now,
+    std::optional<uint32_t> commits_since) const {
   WalFrames tail{.end = commit};
   const End end = holds(commit) ? extend(tail) : End::Other;
-  if (end == End::Other || !holds(commit)) return std::nullopt;
-  return PagesSince{std::move(tail.pages), end == End::OtherGeneration};
+  const bool is_whole =
+      end == End::OtherGeneration || (end == End::CommitAtEndOfFile && commits_since &&
+                                      count_commits_up_to(now) == *commits_since - tail.commits);
+  if (!is_whole || !holds(commit)) return std::nullopt;
+  return std::move(tail.pages);
 }
 
 bool Wal::read_page(uint32_t frame, std::span<char> page) const {
@@ -185,7 +204,8 @@ std::optional<WalIndex> WalIndex::read(const ReadOnlyFile& shm) {
     return WalIndex{{pair_at(copy.salts.data()), copy.last_frame, copy.frame_checksum},
                     copy.database_pages,
                     std::min(counts.checkpointed, copy.last_frame),
-                    counts.checkpointing};
+                    counts.checkpointing,
+                    copy.changes};
   }
   return std::nullopt;
 }

@@ -27,14 +27,7 @@ struct WalFrames {
   std::vector<PageNumber> pages;  // of each frame, in order
   WalPosition end;
   PageNumber database_pages = 0;  // after the last commit
-};
-
-// The pages that were written after some commit, perhaps more than once each.
-struct PagesSince {
-  std::vector<PageNumber> pages;
-  // False if the old generation ends with the file. Pages are then missing only if
-  // journal_size_limit has cut the file exactly at a commit.
-  bool is_certain = true;
+  uint32_t commits = 0;           // if the log itself was read
 };
 
 // Reads a -wal file that its owner may be writing at the same time.
@@ -56,8 +49,11 @@ class Wal {
   bool has_commit_after(const WalPosition& commit) const;
   // Whether a frame of the present generation follows it, be it committed or not.
   bool has_frame_after(const WalPosition& commit) const;
-  // The pages that an earlier generation wrote after its `commit`. Nothing if that is not known.
-  std::optional<PagesSince> previous_generation_after(const WalPosition& commit) const;
+  // The pages that the previous generation wrote after its `commit`. Nothing if that is not known.
+  // `commits_since` is how many the index has counted from then up to `now`, if it has.
+  std::optional<std::vector<PageNumber>> previous_generation_after(
+      const WalPosition& commit, const WalPosition& now,
+      std::optional<uint32_t> commits_since) const;
 
   // Returns false if the file ends before it. It is the right page only if is_same_generation()
   // holds afterwards.
@@ -69,6 +65,7 @@ class Wal {
   // savepoint, older releases of SQLite can commit frames that have no checksum.
   enum class End { OtherGeneration, CommitAtEndOfFile, Other };
   End extend(WalFrames& frames) const;
+  std::optional<uint32_t> count_commits_up_to(const WalPosition& commit) const;
 
   const ReadOnlyFile& file_;
   uint32_t page_size_ = 0;
@@ -87,6 +84,7 @@ struct WalIndex {
   PageNumber database_pages = 0;
   uint32_t checkpointed = 0;   // frames that have been copied to the database file
   uint32_t checkpointing = 0;  // frames that may have been
+  uint32_t commit_count = 0;   // goes on counting when a new generation begins
 };
 
 // A shared lock on this byte of the -shm file keeps checkpoints from writing the database file.

@@ -23,12 +23,9 @@ BackgroundComparison::Job::Job(RecordStore& store, const std::set<TreeId>& trees
 // Without a WAL, passes could find no commit while the thread works. A small file is copied to
 // memory and compared there.
 std::optional<BackgroundComparison::Clock::time_point> BackgroundComparison::takes_over_at(
-    const FileImage& image, Gap gap) {
+    const FileImage& image) {
   if (!image.is_wal() || image.size() <= FileImage::kLargestCopy) return std::nullopt;
-  if (!takes_over_at_ || (is_only_a_check_ && gap == Gap::New)) {
-    is_only_a_check_ = gap == Gap::Unlikely;
-    takes_over_at_ = is_only_a_check_ ? Clock::now() : Clock::now() + kLongestDelayOfCommits;
-  }
+  if (!takes_over_at_) takes_over_at_ = Clock::now() + kLongestDelayOfCommits;
   return takes_over_at_;
 }
 

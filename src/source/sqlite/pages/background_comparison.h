@@ -22,17 +22,10 @@ class BackgroundComparison {
     bool is_complete = false;
   };
 
-  // Why a pass has to compare pages.
-  enum class Gap {
-    New,       // the WAL does not reach back to the last pass
-    Earlier,   // an earlier pass has left a gap
-    Unlikely,  // the WAL most likely shows every change, so commits need not wait for the proof
-  };
-
   // Until then, a pass should compare the pages itself, which keeps source transactions whole. The
   // time counts from the first attempt. Nothing if the file is small or has no WAL, so that the
   // pass must always compare it.
-  std::optional<Clock::time_point> takes_over_at(const FileImage& image, Gap gap);
+  std::optional<Clock::time_point> takes_over_at(const FileImage& image);
   // Each pass after that time calls this. `follows_last_pass` says whether the WAL covers the time
   // since the previous one.
   Step step(RecordStore& store, const std::set<TreeId>& trees,
@@ -56,7 +49,6 @@ class BackgroundComparison {
                const std::shared_ptr<const FileImage>& image, Instant now);
 
   std::optional<Clock::time_point> takes_over_at_;
-  bool is_only_a_check_ = false;  // no gap but an unlikely one has been met
   std::optional<Step> unconfirmed_;
   std::set<TreeId> trees_;
   std::unique_ptr<Job> job_;

@@ -9,7 +9,10 @@
 namespace pgsink {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 constexpr uint32_t kChunksInAStretch = 256;
+constexpr uint32_t kStretchesForAPace = 4;
 constexpr uint32_t kLastChunk = std::numeric_limits<PageNumber>::max() / PageSet::kChunkPages;
 constexpr size_t kPagesAtATime = 512;
 constexpr size_t kReadBytes = size_t{256} << 10;
@@ -71,12 +74,19 @@ std::optional<PageSet> differing_pages(
     RecordStore& store, const std::set<TreeId>& trees,
     const std::shared_ptr<const FileImage>& image,
     std::optional<std::chrono::steady_clock::time_point> deadline) {
-  const auto is_late = [&] { return deadline && std::chrono::steady_clock::now() >= *deadline; };
-  if (is_late()) return std::nullopt;
+  const Clock::time_point start = Clock::now();
+  const uint32_t stretches = image->page_count() / PageSet::kChunkPages / kChunksInAStretch + 1;
+  // The pace so far tells early that waiting for the deadline would be in vain.
+  const auto is_late = [&](uint32_t done) {
+    const Clock::duration spent = Clock::now() - start;
+    const bool knows_pace = done >= kStretchesForAPace;
+    return deadline && start + (knows_pace ? spent * stretches / done : spent) >= *deadline;
+  };
+  if (is_late(0)) return std::nullopt;
   PageSet pages;
   auto present = std::make_unique<PageComparison>(store, trees, 0, image);
   for (uint32_t stretch = 1; present != nullptr; ++stretch) {
-    if (is_late()) return std::nullopt;
+    if (is_late(stretch - 1)) return std::nullopt;
     std::unique_ptr<PageComparison> next;
     {
       std::optional<Worker> helper;

@@ -40,7 +40,8 @@ class PageComparison {
   bool is_last_;
 };
 
-// Compares the whole file, on two threads if it is large. Returns nothing if the deadline passes.
+// Compares the whole file, on two threads if it is large. Returns nothing if it cannot meet the
+// deadline.
 std::optional<PageSet> differing_pages(
     RecordStore& store, const std::set<TreeId>& trees,
     const std::shared_ptr<const FileImage>& image,

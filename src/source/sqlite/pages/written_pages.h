@@ -12,7 +12,7 @@ class WrittenPages {
   WrittenPages(RecordStore& records, PageMap& map, std::shared_ptr<const FileImage> image)
       : records_(records), map_(map), image_(std::move(image)) {}
 
-  // Returns false if the WAL may have a gap for this table, which add_by_comparing() must close.
+  // Returns false if the WAL has a gap for this table, which add_by_comparing() must close.
   bool add_from_wal(const std::string& table);
   // A follower's `background` may take the work over. It then adds only a part of the pages, unless
   // the result says that it is complete.
@@ -22,16 +22,13 @@ class WrittenPages {
   std::map<TreeId, Marks> marks() const { return mark_trees(records_, pages_); }
 
  private:
-  enum class Coverage { None, Likely, Certain };
-
-  Coverage add_since(const std::string& position);
-  BackgroundComparison::Gap gap_of(const std::vector<std::string>& tables);
+  bool add_since(const std::string& position);
   std::set<TreeId> trees_of(const std::vector<std::string>& tables) const;
 
   RecordStore& records_;
   PageMap& map_;
   const std::shared_ptr<const FileImage> image_;
-  std::map<std::string, Coverage> coverage_;  // by position
+  std::map<std::string, bool> is_covered_;  // by position
   PageSet pages_;
 };
 
