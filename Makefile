@@ -10,6 +10,9 @@ RELEASE := $(shell sed -n 's/^  "version": "\(.*\)",/\1/p' META.json)
 SHIM_SOURCES = $(sort $(shell find src -name '*.c'))
 CORE_SOURCES = $(filter-out src/cli/%,$(sort $(shell find src -name '*.cpp')))
 CORE_OBJS = $(CORE_SOURCES:%.cpp=$(BUILD)/%.o)
+ifdef FOLDER_UNITS
+CORE_OBJS = $(patsubst %,$(BUILD)/%folder.o,$(sort $(dir $(CORE_SOURCES))))
+endif
 OBJS = $(SHIM_SOURCES:%.c=$(BUILD)/%.o) $(filter-out $(BUILD)/src/store/remote/%,$(CORE_OBJS))
 
 # CI sets WERROR=-Werror.

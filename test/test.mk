@@ -83,25 +83,28 @@ $(BUILD)/%_fuzzer.run: $(BUILD)/%_fuzzer
 		-artifact_prefix=$<. $(addprefix -dict=,$(wildcard test/fuzz/$*.dict)) \
 		$<.corpus $(wildcard test/fuzz/$*/)
 
-# In a tree that has never been built, the demo skips the optimizer and compiles the common headers
-# once. Its objects stay apart, so a later `make` builds the real ones and links the library again.
+# In a tree that has never been built, the demo skips the optimizer and compiles each folder as one
+# file. Its objects stay apart, so a later `make` builds the real ones and links the library again.
 DEMO_BUILD = $(BUILD)/demo
 
 demo:
 	@$(PACKAGES) --demo
 ifeq ($(wildcard $(BUILD)/src),)
 	@echo "Building pgsink without optimization. Run make first to see its real speed."
-	@$(SUBMAKE) -s $(DEMO_BUILD)/common.h.gch
-	@$(SUBMAKE) -s pgsink.so BUILD=$(DEMO_BUILD) OPTIMIZE='-O0 -include $(DEMO_BUILD)/common.h'
+	@$(SUBMAKE) -s pgsink.so BUILD=$(DEMO_BUILD) OPTIMIZE='-O0 -w' FOLDER_UNITS=yes
 else
 	@$(SUBMAKE) -s pgsink.so
 endif
 	@$(RUN_PYTHON) test/demo.py $(if $(DB),"$$DB")
 
-$(DEMO_BUILD)/common.h.gch:
-	@mkdir -p $(@D)
-	printf '#include <%s>\n' $(COMMON_HEADERS) >$(@D)/common.h
-	$(CXX) $(CORE_FLAGS) -O0 $(@D)/common.h
+# Most of a compiler's time goes to the headers, so the demo and clang-tidy read a folder's C++ files
+# as one. Two files of a folder therefore cannot use one name, even in their anonymous namespaces.
+.PRECIOUS: $(BUILD)/%/folder.cpp
+$(BUILD)/%/folder.cpp: $(shell find src test/unit -name '*.cpp') $(BUILD)/src/run/reports.sql.inc
+	@mkdir -p $(@D) && printf '#include "%s"\n' $(wildcard $*/*.cpp) >$@
+
+$(BUILD)/%/folder.o: $(BUILD)/%/folder.cpp
+	$(CXX) $(CORE_FLAGS) $(OPTIMIZE) -I. -I$(BUILD) -MMD -MP -c $< -o $@
 
 BENCH_PROGRAMS = $(patsubst %.cpp,$(BUILD)/%,$(wildcard test/bench/*.cpp))
 
@@ -116,8 +119,6 @@ $(BENCH_PROGRAMS): %: %.o $(BUILD)/libpgsink.a
 LINTED = $(sort $(shell find src test -name '*.[ch]' -o -name '*.cpp'))
 PRODUCT_PYTHON = $(shell git ls-files '*.py' ':!test')
 
-# Most of clang-tidy's time goes to the headers, so it reads a folder's C++ files as one. Two files
-# of a folder therefore cannot use one name, even in their anonymous namespaces.
 TIDY_FOLDERS = $(sort $(dir $(filter src/%.cpp test/unit/%.cpp,$(LINTED))))
 TIDY_FILES = $(filter-out %.h src/%.cpp test/unit/%,$(LINTED))
 
@@ -132,10 +133,9 @@ lint-quick:
 TIDY_INPUTS = .clang-tidy $(filter %.h,$(LINTED))
 TIDY = clang-tidy --quiet --config-file=.clang-tidy
 
-$(BUILD)/%/folder.tidy: $(LINTED) $(TIDY_INPUTS) | $(BUILD)/src/run/reports.sql.inc
+$(BUILD)/%/folder.tidy: $(BUILD)/%/folder.cpp $(TIDY_INPUTS)
 	@echo clang-tidy $*
-	@mkdir -p $(@D) && printf '#include "%s"\n' $(wildcard $*/*.cpp) >$@.cpp
-	@$(TIDY) $@.cpp -- $(CORE_FLAGS) -I. -I$(BUILD) -fno-caret-diagnostics
+	@$(TIDY) $< -- $(CORE_FLAGS) -I. -I$(BUILD) -fno-caret-diagnostics
 	@touch $@
 
 $(BUILD)/%.cpp.tidy: %.cpp $(TIDY_INPUTS)
