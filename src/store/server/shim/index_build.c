@@ -56,7 +56,8 @@ static bool copy_page(const KeyScan* scan, BlockNumber block, Page copy) {
   Page page = BufferGetPage(buffer);
   memcpy(copy, page, BLCKSZ);
   bool has_chain = false;
-  for (OffsetNumber item = FirstOffsetNumber; item <= PageGetMaxOffsetNumber(page); ++item) {
+  const OffsetNumber last = PageGetMaxOffsetNumber(page);
+  for (OffsetNumber item = FirstOffsetNumber; item <= last; ++item) {
     if (!ItemIdIsNormal(PageGetItemId(page, item))) continue;
     HeapTupleData tuple = tuple_at(scan, page, block, item);
     has_chain = has_chain || HeapTupleIsHeapOnly(&tuple);
@@ -110,7 +111,8 @@ static bool scan_pages(KeyScan* scan) {
   for (BlockNumber block = 0; block < blocks; ++block) {
     CHECK_FOR_INTERRUPTS();
     if (!copy_page(scan, block, page)) return false;
-    for (OffsetNumber item = FirstOffsetNumber; item <= PageGetMaxOffsetNumber(page); ++item) {
+    const OffsetNumber last = PageGetMaxOffsetNumber(page);
+    for (OffsetNumber item = FirstOffsetNumber; item <= last; ++item) {
       if (!ItemIdIsNormal(PageGetItemId(page, item))) continue;
       HeapTupleData tuple = tuple_at(scan, page, block, item);
       if (!pass_key(scan, &tuple)) return false;
