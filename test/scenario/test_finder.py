@@ -230,6 +230,7 @@ def test_a_follower_reads_no_more_than_the_wal_across_checkpoints(mirror, owner,
 
 
 @pytest.mark.parametrize("is_cut", [False, True])
+@pytest.mark.server_store("it counts what the backend reads")
 def test_old_frames_that_reach_the_end_of_the_wal(mirror, owner, db, sqlite, is_cut):
     fill(owner, rows=40000)
     owner.run("PRAGMA wal_checkpoint(TRUNCATE); UPDATE t SET v = 'seen' WHERE k % 4000 = 0")

@@ -194,6 +194,7 @@ def test_waits_for_a_reload_when_the_source_is_replaced(followed, apiary):
         sees_new_log_line(followed, new)
 
 
+@pytest.mark.server_store("the command needs no preloading")
 def test_without_preloading_it_is_missing_after_a_restart(new_cluster, apiary):
     cluster = new_cluster()
     db = cluster.connect()

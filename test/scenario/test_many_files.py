@@ -167,6 +167,7 @@ def test_a_files_trouble_is_its_own(shop, db, damage):
 
 
 @pytest.mark.skipif(not IS_ROOT, reason="it takes root to act as two OS users")
+@pytest.mark.server_store("the command runs as the owner of the file")
 def test_an_unreadable_file_warns_and_names_the_remedy(shop):
     (shop.folder / "acme.db").chmod(0o600)
     (warning,) = shop.warnings()
@@ -246,6 +247,7 @@ def test_one_follower_serves_new_files_and_directories(db, folder, is_watched):
     assert status(tenants).pass_errors_total == 0
 
 
+@pytest.mark.server_store("the hint names the command instead")
 def test_a_replaced_apiary_waits_for_its_own_reload(db, folder):
     tenants = Tenants(db, folder, kind="apiary")
     for name in "one", "two":

@@ -135,6 +135,7 @@ def test_appended_pages_survive_a_crash(new_cluster, source):
     assert_sound(replica)
 
 
+@pytest.mark.server_store("only the server builds pages")
 def test_a_standby_replays_built_pages(new_cluster, source):
     primary = new_cluster({"wal_consistency_checking": "all", "autovacuum": "off"})
     standby = new_cluster(primary=primary)
@@ -161,6 +162,7 @@ def test_a_standby_replays_built_pages(new_cluster, source):
     assert_sound(replica)
 
 
+@pytest.mark.server_store("only the server builds pages")
 def test_instances_append_to_one_table_at_once(new_cluster, source):
     first = start(new_cluster(), source, schema="fleet")
     fleet = [first, *(Replica(first.db.another(), source.path, name, kind="sqlite", schema="fleet",
@@ -311,6 +313,7 @@ def test_few_or_unchanged_rows_take_no_new_pages(migrated, source):
     assert migrated.db.value(pages) <= before + 3
 
 
+@pytest.mark.server_store("only the server builds pages")
 def test_the_setting_turns_built_pages_off(migrated, source):
     source.execute("DELETE FROM bare")
     migrated.db.execute("SET pgsink.direct_pages = off")
@@ -355,6 +358,7 @@ def test_a_load_keeps_serializable_isolation(migrated, direct_pages):
     loader.execute("ROLLBACK")
 
 
+@pytest.mark.server_store("only the server builds pages")
 def test_autovacuum_hears_of_every_toast_chunk(migrated, source):
     db = migrated.db
     toast = db.value("SELECT reltoastrelid::regclass::text FROM pg_class"

@@ -179,6 +179,7 @@ def test_the_source_can_remove_the_obstacle_from_another_table(mirror, sqlite, d
     assert len(keys(mirror)) == 250
 
 
+@pytest.mark.server_store("the test's own session makes a single call doubt the statistics")
 def test_many_rejected_rows_are_not_read_until_something_changes(mirror, sqlite, db):
     fill(mirror, sqlite)
     db.execute("CREATE SEQUENCE looks; CREATE FUNCTION counted(v bigint) RETURNS boolean"

@@ -139,6 +139,7 @@ def test_two_grants_give_every_report_and_no_prompt(replica, db, apiary, new_rol
     db.execute("ALTER TABLE apiary.task_executions DROP input_prompt")
 
 
+@pytest.mark.server_store("the hint names the command instead")
 def test_what_the_replica_lacks_is_null_until_they_are_installed_again(db, folder):
     with Apiary(folder / "old.db", "0.13") as old:
         replica = Replica(db, old.history().path, config={
