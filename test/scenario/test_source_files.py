@@ -131,6 +131,7 @@ def test_another_users_writer_that_starts_and_stops_is_never_disturbed(db, folde
 
 @needs_root
 @pytest.mark.parametrize("closed", ["folder", "files", "both"])
+@pytest.mark.server_store("the command runs as the owner of the file")
 def test_the_hint_is_the_command_that_grants_access(replica, apiary, folder, closed):
     if closed != "files":
         folder.chmod(0o700)
@@ -160,6 +161,7 @@ def test_a_path_with_awkward_characters_and_a_link(db, apiary, folder):
     Replica(db, apiary.path.rename(link), "moved").converge()
 
 
+@pytest.mark.server_store("it cancels the backend")
 def test_a_locked_file_fails_the_pass_and_can_be_cancelled(loaded, apiary, db):
     apiary.stop()
     with contextlib.closing(sqlite3.connect(apiary.path)) as holder:

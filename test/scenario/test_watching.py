@@ -66,6 +66,7 @@ def health(replica):
 
 @pytest.mark.parametrize("call", ["sync('apiary')", "backfill('apiary')", "reload('apiary')",
                                   "verify('apiary', repair => true)"])
+@pytest.mark.server_store("the failure is in the server's memory")
 def test_a_failed_call_shows_although_it_rolls_back(loaded, db, apiary, folder, call):
     assert status(loaded).last_error_at is None
     loaded.alter(database=folder / "absent.db")
@@ -144,6 +145,7 @@ def test_what_is_no_pass_of_the_server_is_no_failure_of_it(loaded, db, new_role)
     assert health(loaded) == ("idle", 1, 0)
 
 
+@pytest.mark.server_store("the command stores no failure before its first tables")
 def test_a_server_that_has_never_succeeded_has_an_endless_lag(db, folder):
     replica = Replica(db, folder / ("é" * 100) / ("ü" * 120) / ("ö" * 120) / ("ä" * 120) / "a.db")
     replica.error()
