@@ -82,7 +82,7 @@ void BatchReader::add_row(ScanBatch& batch) {
 void BatchReader::add_locator(int column, ScanBatch& batch) {
   RawValue& locator = batch.locators.emplace_back(statement_->column(column));
   if (locator.bytes.empty()) return;
-  locator.bytes = varlena_payload(varlena_datum(locator.bytes, batch.rows.arena));
+  locator.bytes = copy_to_arena(locator.bytes, batch.rows.arena);
 }
 
 }  // namespace pgsink::scan

@@ -62,7 +62,7 @@ Filters Cursor::import_filters(const PgsinkConditions& conditions, Arena& arena)
     std::vector<Key> keys;
     for (const Datum value : std::span(condition.values, condition.value_count)) {
       Key& key = keys.emplace_back(key_of(value, type_for_oid(condition.value_type)));
-      if (!key.bytes.empty()) key.bytes = varlena_payload(varlena_datum(key.bytes, arena));
+      if (!key.bytes.empty()) key.bytes = copy_to_arena(key.bytes, arena);
     }
     Condition imported(condition.test, std::move(keys));
     if (condition.case_pairs != nullptr) imported.ignore_case(LowerCase(condition.case_pairs));

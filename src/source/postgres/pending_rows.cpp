@@ -88,7 +88,7 @@ std::optional<size_t> PendingRows::supersede(size_t row, bool is_whole) {
   write_key_image(
       table_, [&](size_t part) { return values.values[key[part]]; }, image_);
   const auto [latest, is_first] =
-      latest_.try_emplace(varlena_payload(varlena_datum(image_, batch_.rows.arena)), row);
+      latest_.try_emplace(copy_to_arena(image_, batch_.rows.arena), row);
   if (is_first) return std::nullopt;
   const size_t earlier = std::exchange(latest->second, row);
   const bool merges = ignores_order();

@@ -38,7 +38,7 @@ std::string_view valid_text(const CapturedTable& captured, size_t cell, std::str
                             Arena& arena) {
   if (!captured.source.has_unchecked_text || is_utf8(text)) return text;
   const bool is_key = captured.source.is_key(captured.reads[cell].attribute);
-  return varlena_payload(varlena_datum(is_key ? repair_key(text) : repair_text(text), arena));
+  return copy_to_arena(is_key ? repair_key(text) : repair_text(text), arena);
 }
 
 Quarantine& RepairLog::quarantine() {
